@@ -1,0 +1,119 @@
+"""The objective's second derivatives, as totals over its rows.
+
+Matrices are for the columns `scale · (1, x - centre)`, where `scale` keeps squares in range.
+With many classes, they are ordered by class and then by column.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastlogreg.objective import NotFiniteError, Objective
+from fastlogreg.sources.base import Array, Block
+
+# A badly misfitted row has a gradient and almost no curvature, so Newton's step for it has no
+# bound. Counting its own class as at least this likely keeps the step near 1 / LEAST_LIKELY.
+LEAST_LIKELY = 1e-4
+
+Probabilities = Callable[[Block], Array]
+
+
+def reach(objective: Objective) -> np.ndarray:
+    """How far each of (1, x - centre) gets from zero. An absent intercept is a column of zeros."""
+    columns = objective.source.total(lambda block: block.reach(objective.centre), 1, np.maximum)
+    return np.concatenate(([objective.fit_intercept], columns))
+
+
+def column_scale(objective: Objective) -> np.ndarray:
+    """Factors that bring every column, and the root of its penalty, to a length of at most 1."""
+    size = np.maximum(reach(objective) * objective.weight**0.5, np.sqrt(objective.penalty))
+    if not np.isfinite(size).all():
+        raise NotFiniteError
+    return np.divide(1, size, out=np.zeros(len(size)), where=size > 1e-300)
+
+
+def fitted(objective: Objective, theta: np.ndarray, least: float = LEAST_LIKELY) -> Probabilities:
+    def probabilities(block: Block) -> Array:
+        p = block.predict(objective.centre, theta, as_probabilities=True)
+        if p.min() < least:
+            is_label = block.y[:, None] == block.xp.arange(p.shape[1])
+            p = block.xp.maximum(p, least * is_label)
+        return p
+
+    return probabilities
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The Hessian of `objective` where the rows have the given class probabilities."""
+
+    objective: Objective
+    scale: np.ndarray
+    probabilities: Probabilities
+
+    @property
+    def ridge(self) -> np.ndarray:
+        return np.asarray(self.objective.penalty * self.scale * self.scale)
+
+    def hessian(self, dtype: type) -> np.ndarray:
+        """Products within a block are in `dtype`; blocks are added in float64."""
+        outputs, columns = self.objective.shape
+
+        def step(block: Block) -> Array:
+            p = self.probabilities(block).T
+            design = self._design(block, np.sqrt(p[:1] * p[1:]) if outputs == 1 else p, dtype)
+            return (design.T @ design).astype(float, copy=False)
+
+        products = self.objective.source.total(step, outputs * columns)
+        if outputs == 1:
+            products.flat[:: columns + 1] += self.ridge
+            return products
+        # Block (k, l) is Σ p_k (δ_kl - p_l) x xᵀ. Those on the diagonal are built from the
+        # others, since p_k - p_k² would cancel.
+        blocks = products.reshape(outputs, columns, outputs, columns)
+        classes, diagonal = np.arange(outputs), np.arange(columns)
+        blocks[:, diagonal, :, diagonal] += self.ridge[:, None, None] / outputs
+        blocks[classes, :, classes] = 0
+        blocks[classes, :, classes] = -blocks.sum(axis=2)
+        return np.negative(products, out=products)
+
+    def root(self) -> np.ndarray:
+        """A matrix R with RᵀR = Hessian. Slow, but it keeps the digits that squaring loses."""
+        outputs, columns = self.objective.shape
+
+        def step(block: Block) -> Array:
+            xp, p = block.xp, self.probabilities(block).T
+            if outputs == 1:
+                return xp.linalg.qr(self._design(block, np.sqrt(p[:1] * p[1:]), float), mode="r")
+            root = xp.empty((0, outputs * columns))
+            for k in range(outputs):  # diag(p) - p pᵀ = Σ_k p_k (e_k - p)(e_k - p)ᵀ
+                factor = -p
+                factor[k] = p[:k].sum(axis=0) + p[k + 1 :].sum(axis=0)
+                root = stack_roots(root, self._design(block, np.sqrt(p[k]) * factor, float))
+            return root
+
+        root = self.objective.source.total(step, outputs * columns, stack_roots)
+        spread = np.eye(outputs) - (1 / outputs if outputs > 1 else 0)
+        return stack_roots(root, np.kron(spread, np.diag(np.sqrt(self.ridge))))
+
+    def moments(self) -> np.ndarray:
+        """Σ c·x and Σ c·x² per column, where c is a row's curvature summed over the outputs."""
+        outputs, columns = self.objective.shape
+
+        def step(block: Block) -> Array:
+            xp, p = block.xp, self.probabilities(block).T
+            root = np.sqrt(p[:1] * p[1:] if outputs == 1 else abs(p * (1 - p)).sum(axis=0)[None])
+            design = self._design(block, root, float)
+            return xp.stack([design[:, 0] @ design, xp.einsum("ij,ij->j", design, design)])
+
+        return self.objective.source.total(step, columns)
+
+    def _design(self, block: Block, factor: Array, dtype: type) -> Array:
+        if block.weights is not None:
+            factor = factor * np.sqrt(block.weights)
+        return block.design(self.objective.centre, self.scale, factor, dtype)
+
+
+def stack_roots(upper: Array, lower: Array) -> np.ndarray:
+    return np.linalg.qr(np.concatenate([upper, lower]), mode="r")

@@ -1,0 +1,1 @@
+"""Compiled loops over one block of rows. They check nothing: callers validate."""

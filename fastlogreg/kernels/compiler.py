@@ -1,0 +1,58 @@
+"""The one place that decides how kernels are compiled and cached."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.extending import overload
+
+# Numba's cache does not notice an edit to a callee in another file, so every cache entry is
+# named after the text of all kernels.
+_VERSION = zlib.crc32(b"".join(p.read_bytes() for p in sorted(Path(__file__).parent.glob("*.py"))))
+
+# Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+# Unsigned indices spare Numba its test for negative ones, which stops loops from vectorising.
+index = numba.uint64
+
+Array = Any  # a NumPy array of a type that Numba works out at the call
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A loop that Python calls. It releases the GIL, so a thread pool can run many at once."""
+    function.__qualname__ += f"_{_VERSION:08x}"
+    try:
+        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+    except RuntimeError:  # no writable folder for the cache
+        return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+def loop(function: Callable[..., Any]) -> Any:
+    """A loop that only kernels call."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def formula(function: Callable[..., Any]) -> Any:
+    """Scalar arithmetic that is done in the order written, and inlined into its loop."""
+    options = _OPTIONS | {"fastmath": {"contract"}}
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **options)
+
+
+def dispatched(choose: Callable[..., Any]) -> Any:
+    """A loop with several bodies: `choose` gets the argument types and returns the body to use.
+
+    Passing a function as an argument would do the same, but defeats the cache.
+    """
+
+    def name_only(*arguments: Any) -> None:
+        raise TypeError(f"{choose.__name__} can only be called from a kernel")
+
+    overload(name_only, strict=False, jit_options=_OPTIONS)(choose)
+    return name_only

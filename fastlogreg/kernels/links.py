@@ -1,0 +1,108 @@
+"""From scores to losses, residuals and probabilities: the part of the sums that never sees X.
+
+Scores have one row per output: one for two classes, else one per class.
+"""
+
+import math
+
+from fastlogreg.kernels.compiler import Array, formula, index, loop
+from fastlogreg.kernels.elementary import exp_nonpositive, log1p_unit
+
+
+@formula
+def logistic(z: float) -> float:
+    e = exp_nonpositive(-abs(z))
+    return float((1.0 if z >= 0 else e) / (1 + e))
+
+
+@formula
+def two_class_terms(z: float, y: float, e: float, log1p_e: float) -> tuple[float, float, float]:
+    """One row's loss, p - y and p(1 - p), given e = exp(-|z|). Nothing cancels in either tail."""
+    likelier = 1 / (1 + e)
+    rarer = e * likelier
+    miss = 1 - y if z >= 0 else -y
+    return miss * z + log1p_e, miss - rarer if z >= 0 else miss + rarer, rarer * likelier
+
+
+@formula
+def softmax_loss(label_score: float, top: float, others: float) -> float:
+    """One row's loss, given the sum of exp(z - top) over all classes but the top one."""
+    return (top - label_score) + math.log1p(others)
+
+
+@formula
+def softmax_residual(is_label: bool, is_top: bool, e: float, others: float) -> float:
+    """p - y for one class, given e = exp(z - top)."""
+    if is_top:
+        return (-others if is_label else 1.0) / (1 + others)
+    return e / (1 + others) - (1.0 if is_label else 0.0)
+
+
+@loop
+def two_class_link(
+    slots: int, y: Array, weight: Array, z: Array, residual: Array, curvature: Array
+) -> float:
+    """The summed loss, or NaN if a label is out of range.
+
+    Leaves each slot's weighted residual and curvature.
+    """
+    for i in range(slots):
+        curvature[i] = exp_nonpositive(-abs(z[0, i]))
+    loss = 0.0
+    for i in range(slots):
+        e = curvature[i]
+        row_loss, slope, bend = two_class_terms(z[0, i], y[i], e, log1p_unit(e))
+        loss += weight[i] * row_loss if 0 <= y[i] <= 1 else math.nan
+        residual[0, i] = weight[i] * slope
+        curvature[i] = weight[i] * bend
+    return loss
+
+
+@loop
+def two_class_probabilities(slots: int, z: Array, p: Array) -> None:
+    for i in range(slots):
+        p[0, i], p[1, i] = logistic(-z[0, i]), logistic(z[0, i])
+
+
+@loop
+def exponentials(slots: int, z: Array, e: Array, top: Array, others: Array) -> None:
+    """The top score, e = exp(z - top), and the sum of e over all but one top class."""
+    for i in range(slots):
+        top[i], others[i] = z[0, i], -1.0
+    for k in range(index(len(z))):
+        for i in range(slots):
+            top[i] = z[k, i] if z[k, i] > top[i] else top[i]
+    for k in range(index(len(z))):
+        for i in range(slots):
+            e[k, i] = exp_nonpositive(z[k, i] - top[i])
+            others[i] += 1.0 if z[k, i] == top[i] else 0.0
+    for k in range(index(len(z))):
+        for i in range(slots):
+            others[i] += 0.0 if z[k, i] == top[i] else e[k, i]
+
+
+@loop
+def softmax_link(
+    slots: int, y: Array, weight: Array, z: Array, residual: Array, curvature: Array, spare: Array
+) -> float:
+    """As `two_class_link`. The curvature is Σ_k p_k (1 - p_k)."""
+    top, others = spare[0], spare[1]
+    exponentials(slots, z, residual, top, others)
+    loss = 0.0
+    for i in range(slots):
+        loss += weight[i] * softmax_loss(z[index(y[i]), i], top[i], others[i])
+        curvature[i] = 0.0
+    for k in range(index(len(z))):
+        for i in range(slots):
+            slope = softmax_residual(y[i] == k, z[k, i] == top[i], residual[k, i], others[i])
+            residual[k, i] = weight[i] * slope
+            curvature[i] += weight[i] * abs(slope) * (1 - abs(slope))
+    return loss
+
+
+@loop
+def softmax_probabilities(slots: int, z: Array, p: Array, spare: Array) -> None:
+    exponentials(slots, z, p, spare[0], spare[1])
+    for k in range(index(len(z))):
+        for i in range(slots):
+            p[k, i] /= 1 + spare[1, i]

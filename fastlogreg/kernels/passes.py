@@ -1,0 +1,124 @@
+"""One read of the rows from `start` to `stop`, a tile at a time.
+
+`coef` has a row per output: the intercept, then a weight for each column of X - centre.
+`many` is True for softmax and None for two classes, so that only one link is compiled.
+"""
+
+import numpy as np
+
+from fastlogreg.kernels import links, storage
+from fastlogreg.kernels.compiler import Array, index, kernel, loop
+from fastlogreg.kernels.tiles import Tile, load, store, tile_at
+
+
+@loop
+def score_tile(X: Array, tile: Tile, centre: Array, coef: Array, z: Array) -> None:
+    for k in range(len(coef)):
+        for i in range(tile.lanes * tile.length):
+            z[k, i] = coef[k, 0]
+        storage.add_scores(X, tile, centre, coef[k, 1:], z[k])
+
+
+@kernel
+def sweep(
+    X: Array,
+    start: int,
+    stop: int,
+    y: Array,
+    weights: Array,
+    many: bool | None,
+    centre: Array,
+    coef: Array,
+    gradient: Array,
+    scale: Array,
+    floor: float,
+    influence: Array,
+) -> tuple[float, float]:
+    """The summed loss and curvature. Adds to `gradient` and fills `influence`, unless empty.
+
+    A row's influence is (curvature + floor · weight) · |scale · (1, x - centre)|².
+    """
+    lanes, length = storage.tile_shape(X)
+    outputs = len(coef)
+    scratch = np.empty((2 * outputs + 5, lanes * length))
+    z, residual = scratch[:outputs], scratch[outputs : 2 * outputs]
+    label, weight, curvature, spare = scratch[-1], scratch[-2], scratch[-3], scratch[-5:-3]
+    loss = mass = 0.0
+    for first in range(start, start + (stop - start + lanes - 1) // lanes, length):
+        tile = tile_at(first, start, stop, lanes, length)
+        slots = tile.lanes * tile.length
+        load(tile, y, 0.0, label)
+        load(tile, weights, 1.0, weight)
+        score_tile(X, tile, centre, coef, z)
+        if many is None:
+            loss += links.two_class_link(slots, label, weight, z, residual, curvature)
+        else:
+            loss += links.softmax_link(slots, label, weight, z, residual, curvature, spare)
+        for k in range(len(gradient)):
+            db = 0.0
+            for i in range(slots):
+                db += residual[k, i]
+            gradient[k, 0] += db
+            storage.add_gradient(X, tile, centre, residual[k], gradient[k, 1:])
+        for i in range(slots):
+            mass += curvature[i]
+        if len(influence):
+            squares = spare[0]
+            for i in range(slots):
+                squares[i] = scale[0] ** 2
+            storage.add_lengths(X, tile, centre, scale[1:], squares)
+            for i in range(slots):
+                squares[i] *= curvature[i] + floor * weight[i]
+            store(tile, squares, start, influence)
+    return loss, mass
+
+
+@kernel
+def predict(
+    X: Array,
+    start: int,
+    stop: int,
+    many: bool | None,
+    centre: Array,
+    coef: Array,
+    as_probabilities: bool,
+    out: Array,
+) -> bool:
+    """Fill a row of `out` per row of X. Returns whether every score was finite."""
+    lanes, length = storage.tile_shape(X)
+    outputs = len(coef)
+    scratch = np.empty((2 * outputs + 3, lanes * length))
+    z, p, spare = scratch[:outputs], scratch[outputs:-2], scratch[-2:]
+    zero_if_finite = 0.0
+    for first in range(start, start + (stop - start + lanes - 1) // lanes, length):
+        tile = tile_at(first, start, stop, lanes, length)
+        slots = tile.lanes * tile.length
+        score_tile(X, tile, centre, coef, z)
+        for i in range(slots):
+            zero_if_finite += 0 * z[0, i]
+        if as_probabilities:
+            if many is None:
+                links.two_class_probabilities(slots, z, p)
+            else:
+                links.softmax_probabilities(slots, z, p, spare)
+        for k in range(out.shape[1]):
+            store(tile, p[k] if as_probabilities else z[k], start, out[:, k])
+    return zero_if_finite == 0
+
+
+@kernel
+def design(X: Array, start: int, centre: Array, scale: Array, factor: Array, out: Array) -> None:
+    """out[i] = factor[:, i] ⊗ (scale · (1, x - centre)) for the row x = X[start + i]."""
+    storage.write_design(X, start, centre, scale, factor, out)
+
+
+@kernel
+def reach(X: Array, start: int, stop: int, centre: Array, out: Array) -> None:
+    """Raise out_j to the largest |x_ij - centre_j|."""
+    storage.raise_reach(X, start, stop, centre, out)
+
+
+@kernel
+def sigmoid(z: Array, p: Array) -> None:
+    for i in range(index(len(z))):
+        p[i] = links.logistic(np.float64(z[i]))

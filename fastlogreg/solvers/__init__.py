@@ -1,0 +1,1 @@
+"""Minimising an `Objective`. Solvers see totals over the rows, and never X."""

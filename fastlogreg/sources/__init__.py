@@ -1,0 +1,1 @@
+"""Where rows live. A source adds up steps over its blocks; nothing above it sees a row."""

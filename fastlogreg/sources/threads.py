@@ -1,0 +1,134 @@
+"""Threads that give the same bits however many there are."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import cache
+from typing import Any
+
+MOST_THREADS = 256
+
+
+@cache
+def cores() -> int:
+    """The cores that affinity and container limits leave to this process."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None means all cores, or fewer if OMP_NUM_THREADS says so, as joblib and Dask make it."""
+    if n_jobs is None:
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        return max(1, min(cores(), int(limit))) if limit.isdigit() else cores()
+    return n_jobs if n_jobs > 0 else max(1, cores() + 1 + n_jobs)
+
+
+class _Shared:
+    """What all fits in a process share. A forked child starts afresh: threads do not survive."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="fastlogreg")
+        self.lock = threading.Lock()
+        self.fits = 0
+        self.blas_threads: list[tuple[Any, int]] = []
+
+    def restore_blas(self) -> None:
+        while self.blas_threads:
+            library, threads = self.blas_threads.pop()
+            library.set_num_threads(threads)
+
+
+_shared = _Shared()
+
+
+def _after_fork() -> None:
+    global _shared
+    _shared.restore_blas()
+    _shared = _Shared()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread until the last concurrent fit ends.
+
+    Its results depend on its thread count, and its idle threads spin on the cores we need.
+    """
+    shared = _shared
+    with shared.lock:
+        if not shared.fits:
+            for library in _blas_libraries():
+                shared.blas_threads.append((library, library.get_num_threads()))
+                library.set_num_threads(1)
+        shared.fits += 1
+    try:
+        yield
+    finally:
+        with shared.lock:
+            shared.fits -= 1
+            if not shared.fits:
+                shared.restore_blas()
+
+
+def spans(count: int, blocks: int) -> list[tuple[int, int]]:
+    """Cut range(count) into `blocks` nearly equal parts, or fewer if it is shorter."""
+    blocks = max(1, min(blocks, count))
+    return [(count * b // blocks, count * (b + 1) // blocks) for b in range(blocks)]
+
+
+def fold(
+    task: Callable[[int, int], Any],
+    blocks: Sequence[tuple[int, int]],
+    n_jobs: int | None,
+    combine: Callable[[Any, Any], Any] = lambda total, part: None,
+) -> Any:
+    """Run `task(start, stop)` on every block and combine the results in the blocks' order."""
+    if len(blocks) == 1:
+        return task(*blocks[0])
+    waiting = list(enumerate(blocks))[::-1]
+    finished: dict[int, Any] = {}
+    lock = threading.Lock()
+    total, combined = None, 0
+
+    def work() -> None:
+        nonlocal total, combined
+        try:
+            while True:
+                with lock:
+                    if not waiting:
+                        return
+                    number, block = waiting.pop()
+                part = task(*block)
+                with lock:
+                    finished[number] = part
+                    while combined in finished:
+                        part = finished.pop(combined)
+                        total = combine(total, part) if combined else part
+                        combined += 1
+        finally:  # after an error or Ctrl-C, the other threads stop at their next block
+            with lock:
+                waiting.clear()
+
+    helpers = min(thread_count(n_jobs), len(blocks)) - 1
+    # The copied context carries NumPy's error state to the helpers.
+    futures = [_shared.pool.submit(copy_context().run, work) for _ in range(helpers)]
+    work()
+    for future in futures:
+        if not future.cancel():
+            future.result()
+    return total
