@@ -7,6 +7,7 @@ The intercept, the centring and the penalty are handled here and nowhere else.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,15 +51,15 @@ class Objective:
             centre = probe[len(probe) // 2].copy()
         return cls(source, class_weights, penalty, centre, fit_intercept)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return self.source.classes if self.source.classes > 2 else 1, len(self.penalty)
 
-    @property
+    @cached_property
     def weight(self) -> float:
         return float(self.class_weights.sum())
 
-    @property
+    @cached_property
     def is_penalised(self) -> bool:
         return bool(self.penalty[1:].all())
 

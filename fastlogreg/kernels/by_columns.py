@@ -1,5 +1,7 @@
 """The sums of `by_rows` over a Fortran-ordered X. The inner loops run down the columns."""
 
+import numpy as np
+
 from fastlogreg.kernels.compiler import Array, index
 from fastlogreg.kernels.elementary import scaled
 from fastlogreg.kernels.tiles import Tile
@@ -71,5 +73,7 @@ def write_design(
 
 def raise_reach(X: Array, start: int, stop: int, centre: Array, reach: Array) -> None:
     for j in range(index(X.shape[1])):
-        for i in range(index(start), index(stop)):
-            reach[j] = max(reach[j], abs(X[i, j] - centre[j]))
+        bits = np.float64(reach[j]).view(np.int64)
+        for i in range(index(start), index(stop)):  # as integers, a maximum vectorises
+            bits = max(bits, np.float64(abs(X[i, j] - centre[j])).view(np.int64))
+        reach[j] = np.int64(bits).view(np.float64)

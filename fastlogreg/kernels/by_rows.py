@@ -19,7 +19,7 @@ def four_slots(tile: Tile, t: int) -> tuple[int, int, int, int]:
 
 
 def tile_shape(X: Array) -> tuple[int, int]:
-    return 4, max(1, min(64, 1024 // X.shape[1]))
+    return 4, max(1, min(128, 1024 // X.shape[1]))
 
 
 def add_scores(X: Array, tile: Tile, centre: Array, w: Array, z: Array) -> None:
@@ -86,4 +86,5 @@ def write_design(
 def raise_reach(X: Array, start: int, stop: int, centre: Array, reach: Array) -> None:
     for i in range(index(start), index(stop)):
         for j in range(index(X.shape[1])):
-            reach[j] = max(reach[j], abs(X[i, j] - centre[j]))
+            size = abs(X[i, j] - centre[j])
+            reach[j] = size if size > reach[j] else reach[j]

@@ -36,10 +36,12 @@ def log1p_unit(x: float) -> float:
     """ln(1 + x) for 0 <= x <= 1, as ln(u) = 2 atanh((u - 1) / (u + 1)) with u near 1."""
     halve = x > 0.4142
     s = (x - 1 if halve else x) / (x + 3 if halve else x + 2)
-    series = ATANH[0]
-    for term in range(1, 10):
-        series = series * (s * s) + ATANH[term]
-    return float(s * series + (LN2 if halve else 0.0))
+    square = s * s
+    high, low = ATANH[0], ATANH[1]
+    for term in range(1, 5):  # two short chains of multiplications overlap; one long one waits
+        high = high * (square * square) + ATANH[2 * term]
+        low = low * (square * square) + ATANH[2 * term + 1]
+    return float(s * (high * square + low) + (LN2 if halve else 0.0))
 
 
 @formula

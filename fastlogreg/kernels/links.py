@@ -52,7 +52,7 @@ def two_class_link(
     for i in range(slots):
         e = curvature[i]
         row_loss, slope, bend = two_class_terms(z[0, i], y[i], e, log1p_unit(e))
-        loss += weight[i] * row_loss if 0 <= y[i] <= 1 else math.nan
+        loss += weight[i] * (row_loss if (y[i] >= 0) & (y[i] <= 1) else math.nan)
         residual[0, i] = weight[i] * slope
         curvature[i] = weight[i] * bend
     return loss

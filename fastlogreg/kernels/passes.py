@@ -32,11 +32,11 @@ def sweep(
     gradient: Array,
     scale: Array,
     floor: float,
-    influence: Array,
+    chance: Array,
 ) -> tuple[float, float]:
-    """The summed loss and curvature. Adds to `gradient` and fills `influence`, unless empty.
+    """The summed loss and curvature. Adds to `gradient` and fills `chance`, unless empty.
 
-    A row's influence is (curvature + floor · weight) · |scale · (1, x - centre)|².
+    A row's chance of being drawn is (curvature + floor · weight) · |scale · (1, x - centre)|².
     """
     lanes, length = storage.tile_shape(X)
     outputs = len(coef)
@@ -62,14 +62,14 @@ def sweep(
             storage.add_gradient(X, tile, centre, residual[k], gradient[k, 1:])
         for i in range(slots):
             mass += curvature[i]
-        if len(influence):
+        if len(chance):
             squares = spare[0]
             for i in range(slots):
                 squares[i] = scale[0] ** 2
             storage.add_lengths(X, tile, centre, scale[1:], squares)
             for i in range(slots):
                 squares[i] *= curvature[i] + floor * weight[i]
-            store(tile, squares, start, influence)
+            store(tile, squares, start, chance)
     return loss, mass
 
 

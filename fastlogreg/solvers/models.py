@@ -1,5 +1,6 @@
 """Models of the Hessian. Each solves for a step, and says how far its verdict can be trusted."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from fastlogreg.solvers.factor import factorise
 from fastlogreg.sources.base import Array, Block
 
 UNDERFLOW = 745  # a row with this lead over the other classes has no curvature at all
+MOST_DRIFT = 50
 UNSEEN_CURVATURE = 1e-16
 
 
@@ -26,17 +28,17 @@ class Movement(NamedTuple):
 
 def inverse_lengths(curvature: Curvature, squares: np.ndarray) -> np.ndarray:
     """1 / √H_jj from the scaled diagonal. Any value in a column that had none is remarkable."""
-    inverse = np.full(len(squares), 1e300)
+    inverse = np.full(len(squares), 1e290)
     np.divide(curvature.scale, np.sqrt(squares), out=inverse, where=squares > 0)
     inverse[0] = min(inverse[0], 1e100) * curvature.objective.fit_intercept
-    return np.minimum(inverse, 1e300)
+    return np.minimum(inverse, 1e290)
 
 
 class Factored:
     """The Hessian of a sample of the rows, or of all."""
 
     def __init__(
-        self, rows: Objective, theta: np.ndarray, scale: np.ndarray, is_exact: bool, method: int
+        self, rows: Objective, theta: np.ndarray, scale: np.ndarray, is_exact: bool, method: int = 0
     ) -> None:
         self.rows, self.theta, self.is_exact = rows, theta, is_exact
         self.curvature = Curvature(rows, scale, fitted(rows, theta))
@@ -44,14 +46,25 @@ class Factored:
         self.solve = self.factor.solve
 
     def inverse_lengths(self) -> np.ndarray:
-        return inverse_lengths(self.curvature, self.factor.diagonal.sum(axis=0))
+        return inverse_lengths(
+            self.curvature, self.factor.diagonal.reshape(self.theta.shape).sum(0)
+        )
 
     def gap(self, gradient: np.ndarray, direction: np.ndarray) -> float:
         """The Newton decrement: how far above its minimum the objective would be, if quadratic."""
         gap = -float(np.vdot(gradient, direction)) / 2
         if not self.is_exact and len(self.factor.aliased):  # perhaps only in the sample
-            gap += float(np.square(self.factor.unexplained(gradient)).sum()) / UNSEEN_CURVATURE
+            unit = self.inverse_lengths().take(self.factor.aliased, mode="wrap")
+            slope = unit * self.factor.unexplained(gradient)
+            gap += min(float(slope @ slope) / UNSEEN_CURVATURE, 1e300)
         return gap
+
+    def movement_bound(self, theta: np.ndarray, direction: np.ndarray) -> Movement:
+        """A bound on `movement` that reads no rows."""
+        scale, coef = self.curvature.scale, np.abs([theta, theta - self.theta, direction])
+        reach = np.divide(self.rows.weight**-0.5, scale, out=np.zeros(len(scale)), where=scale > 0)
+        steepest, drift, change = (coef @ reach).sum(axis=1).tolist()
+        return Movement(change, change * math.exp(min(drift, MOST_DRIFT)), steepest)
 
     def movement(self, theta: np.ndarray, direction: np.ndarray) -> Movement:
         outputs = len(theta)
@@ -70,7 +83,7 @@ class Factored:
             if block.weights is not None:
                 matters &= block.weights > 0
             change = change * matters
-            inflated = change * np.exp(np.minimum(drift, 50))
+            inflated = change * np.exp(np.minimum(drift, MOST_DRIFT))
             return xp.stack([change.max(), inflated.max(), steepest.max()])
 
         return Movement(*self.rows.source.total(step, 8 * outputs, np.maximum))

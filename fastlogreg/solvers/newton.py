@@ -40,6 +40,10 @@ class Goal:
         return max(min(self.relative * value, self.absolute), 1e-24 * value)
 
 
+# The last step is taken unchecked, and must have started within 1e-6 of the optimum.
+PROMISE = Goal(relative=1e-6 * BEST_CONTRACTION)
+
+
 @dataclass
 class Progress:
     max_iter: int
@@ -53,16 +57,16 @@ class Progress:
             self.report(f"iteration {self.iterations}: objective {point.value:.15g}")
 
 
-def descend(
-    objective: Objective, point: Point, plan: Plan, goal: Goal, promise: Goal, progress: Progress
-) -> tuple[np.ndarray, Outcome]:
-    """Aim for `goal`; if rounding prevents that, settle for `promise`."""
+def descend(point: Point, plan: Plan, goal: Goal, progress: Progress) -> tuple[np.ndarray, Outcome]:
+    """Aim for `goal`; if rounding prevents that, settle for the promise."""
+    objective = plan.objective
     gap = least_gap = math.inf
-    stalls = 0
+    stalls, is_cold = 0, not point.theta[:, 1:].any()
     while progress.iterations < progress.max_iter:
+        if (model := plan.build(point)) is None:
+            return point.theta, Outcome.STUCK
         progress.iterations += 1
-        model = plan.build(point)
-        secants, steps, is_last = Secants(model.solve), 0, False
+        secants, steps, is_last = Secants(model.solve, point.theta.size), 0, False
         while not is_last:
             direction = secants.direction(point)
             previous_gap, gap = gap, model.gap(point.gradient, direction)
@@ -75,8 +79,10 @@ def descend(
             to_go = max(gap, 1e-300) / max(goal.allowed(point.value), 1e-300)
             steps_to_go = math.log(max(to_go, 1)) / max(-math.log(contraction), 1e-9)
             is_slow = steps_to_go > plan.next_cost() + 2
-            is_last = (verdict and steps > 1) or (steps >= plan.cost and (is_slow or to_go < 1))
+            is_last = steps > 1 and (verdict or (steps >= plan.cost and (is_slow or to_go < 1)))
             lottery = plan.lottery(point.mass) if is_last else None
+            if is_cold:
+                direction, is_cold = direction * discriminant_stretch(objective, gap), False
             before, point = point, line_search(objective, point, direction, lottery)
             if point is before:
                 point = objective.evaluate(point.theta, plan.lottery(point.mass))
@@ -86,12 +92,21 @@ def descend(
         stalls = 0 if gap < least_gap / 2 else stalls + 1
         least_gap = min(gap, least_gap)
         if stalls >= MOST_STALLS and isinstance(model, Factored) and model.is_exact:
-            if gap <= 1e-6 * promise.allowed(point.value):
+            if gap <= 1e-6 * PROMISE.allowed(point.value):
                 return point.theta, Outcome.CONVERGED
             if stalls >= 10 * MOST_STALLS:
-                is_near = gap <= promise.allowed(point.value)
+                is_near = gap <= PROMISE.allowed(point.value)
                 return point.theta, Outcome.CONVERGED if is_near else Outcome.STUCK
     return point.theta, Outcome.OUT_OF_STEPS
+
+
+def discriminant_stretch(objective: Objective, gap: float) -> float:
+    """Newton's step from w = 0 is a least-squares fit, and too short.
+
+    Dividing it by 1 - R² gives the linear discriminant, which is usually much nearer.
+    """
+    explained = 2 * gap / objective.weight / (objective.source.classes - 1)
+    return 1 / (1 - explained) if 0 < explained < 0.75 else 1.0
 
 
 def judge(
@@ -117,7 +132,13 @@ def judge(
     if not (is_small or may_be_separated):
         return False
 
-    movement = model.movement(point.theta, direction)
+    movement = model.movement_bound(point.theta, direction)
+    if (
+        not movement.at_present_curvature <= SETTLED
+        or movement.largest * left_by_step > goal.score
+        or (not objective.is_penalised and movement.steepest > STEEP)
+    ):
+        movement = model.movement(point.theta, direction)
     if (
         not objective.is_penalised
         and movement.steepest > STEEP

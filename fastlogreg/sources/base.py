@@ -13,12 +13,11 @@ Array = Any  # a NumPy or CuPy array, as the source keeps it
 
 
 class Lottery(NamedTuple):
-    """Keeps each row with the chance `rate · (curvature + floor · weight) · |scale · (1, x)|²`.
+    """Keeps each row with the chance `(curvature + floor · weight) · |scale · (1, x)|²`.
 
     That approximates its leverage, so outliers and the rows of rare columns are always kept.
     """
 
-    rate: float
     floor: float
     scale: np.ndarray
     salt: int

@@ -58,6 +58,14 @@ def predict(
     return out, fold(task, blocks, n_jobs, operator.and_)
 
 
+def draw(start: int, chance: np.ndarray, salt: int) -> list[Any]:
+    """The rows of a block that are kept, and how many rows each stands for."""
+    is_kept = np.empty(len(chance), bool)
+    lottery_kernels.draw(start, chance, salt, is_kept)
+    rows = is_kept.nonzero()[0]
+    return [(start + rows, np.maximum(1, 1 / chance[rows]))]
+
+
 class MemoryBlock:
     xp = np
 
@@ -113,14 +121,9 @@ class MemoryRows:
 
         def task(start: int, stop: int) -> tuple[Any, ...]:
             gradient = np.zeros(coef.shape) if with_gradient else NO_GRADIENT
-            influence = np.empty(stop - start) if lottery else NO_VALUES
-            loss, mass = passes.sweep(
-                self.X, start, stop, *shared, gradient, scale, floor, influence
-            )
-            if not lottery:
-                return loss, gradient, mass, []
-            rates = np.full(self.classes, lottery.rate)
-            return loss, gradient, mass, self._draw(start, stop, rates, influence, lottery.salt)
+            chance = np.empty(stop - start) if lottery else NO_VALUES
+            loss, mass = passes.sweep(self.X, start, stop, *shared, gradient, scale, floor, chance)
+            return loss, gradient, mass, draw(start, chance, lottery.salt) if lottery else []
 
         loss, gradient, mass, drawn = fold(task, self.blocks, self.n_jobs, add_parts)
         return Sums(loss, gradient, mass, (lambda: self._take(drawn)) if lottery else None)
@@ -137,9 +140,13 @@ class MemoryRows:
 
     def thin(self, rates: np.ndarray) -> "MemoryRows":
         def task(start: int, stop: int) -> list[Any]:
-            return self._draw(start, stop, rates, self.weights[start:stop], salt=0)
+            chance = np.empty(stop - start)
+            lottery_kernels.class_chances(self.y[start:stop], rates, chance)
+            if len(self.weights):
+                chance *= self.weights[start:stop]
+            return draw(start, chance, salt=0)
 
-        return self._take(fold(task, blocks_for(self.shape[0], 4), self.n_jobs, operator.add))
+        return self._take(fold(task, blocks_for(self.shape[0], 16), self.n_jobs, operator.add))
 
     def probe(self, count: int) -> np.ndarray:
         return self.X[spread_rows(self.shape[0], self.weights, count)].astype(float, copy=False)
@@ -147,14 +154,6 @@ class MemoryRows:
     def projected(self, centre: np.ndarray, basis: np.ndarray) -> "MemoryRows":
         X = (self.X - centre) @ basis
         return MemoryRows(X, self.y, self.weights, self.classes, self.n_jobs)
-
-    def _draw(
-        self, start: int, stop: int, rates: np.ndarray, merit: np.ndarray, salt: int
-    ) -> list[Any]:
-        rows, odds = np.empty(stop - start, np.intp), np.empty(stop - start)
-        y = self.y[start:stop]
-        count = lottery_kernels.draw(start, y, rates, frozen(merit), salt, rows, odds)
-        return [(rows[:count].copy(), odds[:count].copy())]
 
     def _take(self, drawn: list[Any]) -> "MemoryRows":
         rows, odds = map(np.concatenate, zip(*drawn, strict=True))
