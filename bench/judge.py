@@ -1,7 +1,7 @@
 """The objective and its minimum in plain NumPy, so that no entrant marks its own work."""
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 ACCURACY = 1e-6
 
@@ -15,7 +15,7 @@ def class_scores(X, coef, intercept):
 def objective(X, y, C, coef, intercept):
     """C times the summed loss, plus half the squared length of the coefficients."""
     Z = class_scores(X, coef, intercept)
-    losses = logsumexp(Z, axis=1) - Z[np.arange(len(y)), y.astype(int)]
+    losses = np.logaddexp.reduce(Z, axis=1) - Z[np.arange(len(y)), y.astype(int)]
     return float(C * losses.sum() + np.sum(np.square(coef)) / 2)
 
 

@@ -15,7 +15,7 @@ def as_numbers(values: Any, name: str, dtypes: tuple[np.dtype[Any], ...] = FLOAT
         if sparse and sparse.issparse(values):
             raise TypeError(f"{name} is sparse, and dense data is required. Use {name}.toarray().")
         if np.ma.isMaskedArray(values):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         elif hasattr(values, "iloc") and not all(
             isinstance(dtype, np.dtype) and dtype in dtypes for dtype in np.ravel(values.dtypes)
         ):

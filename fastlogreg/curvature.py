@@ -95,7 +95,7 @@ class Curvature:
 
         root = self.objective.source.total(step, outputs * columns, stack_roots)
         spread = np.eye(outputs) - (1 / outputs if outputs > 1 else 0)
-        return stack_roots(root, np.kron(spread, np.diag(np.sqrt(self.ridge))))
+        return np.asarray(stack_roots(root, np.kron(spread, np.diag(np.sqrt(self.ridge)))))
 
     def moments(self) -> np.ndarray:
         """Σ c·x and Σ c·x² per column, where c is a row's curvature summed over the outputs."""
@@ -115,5 +115,5 @@ class Curvature:
         return block.design(self.objective.centre, self.scale, factor, dtype)
 
 
-def stack_roots(upper: Array, lower: Array) -> np.ndarray:
+def stack_roots(upper: Array, lower: Array) -> Array:
     return np.linalg.qr(np.concatenate([upper, lower]), mode="r")

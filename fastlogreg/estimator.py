@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlogreg import checks, labels
 from fastlogreg.objective import NotFiniteError, Objective
-from fastlogreg.solvers.newton import Outcome, Progress
+from fastlogreg.solvers.newton import Progress
 from fastlogreg.solvers.solve import DEFAULT_TOL, solve
+from fastlogreg.solvers.stopping import Outcome
 from fastlogreg.sources import memory
 from fastlogreg.sources.threads import serial_blas
 
@@ -28,7 +29,7 @@ SHORTFALLS = {
 }
 
 
-class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class LogisticRegression(ClassifierMixin, BaseEstimator):
     """Logistic regression that minimises C · Σ weight · loss + |w|² / 2, as scikit-learn's does.
 
     Parameters
@@ -57,6 +58,9 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     >>> model.predict([[0.5], [2.5]]).tolist()
     ['no', 'yes']
     """
+
+    coef_: np.ndarray
+    intercept_: np.ndarray
 
     def __init__(
         self,
@@ -99,7 +103,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with serial_blas(), np.errstate(all="ignore"):
             objective = Objective.of(source, class_weights, self.C, self.fit_intercept)
             start = None
-            if self.warm_start and self._was_fitted_to(X, classes, matrix.shape[1]):
+            if self.warm_start and self._was_fitted_to(classes, matrix.shape[1]):
                 start = objective.theta_of(self.coef_, self.intercept_)
             try:
                 theta, outcome = solve(objective, self.tol, start, progress)
@@ -109,7 +113,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         if type(X) is np.ndarray:
             self.n_features_in_ = matrix.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             validate_data(self, X, skip_check_array=True)
         self.classes_ = classes
@@ -206,7 +210,7 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         return weights, totals
 
-    def _was_fitted_to(self, X: Any, classes: np.ndarray, columns: int) -> bool:
+    def _was_fitted_to(self, classes: np.ndarray, columns: int) -> bool:
         return (
             hasattr(self, "coef_")
             and self.coef_.shape[1] == columns

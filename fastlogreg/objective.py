@@ -63,6 +63,10 @@ class Objective:
     def is_penalised(self) -> bool:
         return bool(self.penalty[1:].all())
 
+    @cached_property
+    def commonest(self) -> int:
+        return int(self.class_weights.argmax())
+
     def on(self, sample: Source) -> "Objective":
         """The estimate of this objective from a sample of its rows."""
         return self if sample is self.source else replace(self, source=sample)
@@ -73,6 +77,8 @@ class Objective:
         gradient += pull
         if not self.fit_intercept:
             gradient[:, 0] = 0
+        if len(theta) > 1:  # the classes' slopes add up to zero; rounding must not say otherwise
+            gradient[self.commonest] -= gradient.sum(axis=0)
         return Point(theta, loss + float(np.vdot(pull, theta)) / 2, gradient, mass, sample)
 
     def null_model(self) -> tuple[np.ndarray, float]:

@@ -34,6 +34,15 @@ class Factor(NamedTuple):
             solution.put(self.kept, self.unit * scaled)
         return solution if len(solution) == 1 else solution - solution.mean(axis=0)
 
+    def without_aliased(self, theta: np.ndarray) -> np.ndarray:
+        """The same scores, with the aliased parameters' work handed to those that alias them."""
+        moved = theta.take(self.aliased)
+        theta = theta.copy()
+        theta.put(self.aliased, 0)
+        if self.coupling is not None and len(self.kept):
+            theta.flat[self.kept] += self.unit * lapack.dtrtrs(self.R, self.coupling @ moved)[0]
+        return theta
+
     def unexplained(self, gradient: np.ndarray) -> np.ndarray:
         """The slope along aliased parameters that a Newton step on the others would leave."""
         slope = gradient.take(self.aliased)
@@ -50,7 +59,7 @@ def factorise(curvature: Curvature, first_method: int = 0) -> Factor:
     free = np.ones(objective.shape, bool)
     free[:, 0] = objective.fit_intercept
     if len(free) > 1:
-        free[objective.class_weights.argmax()] = False
+        free[objective.commonest] = False
     present = free & (curvature.scale > 0)
     kept, aliased = present.ravel().nonzero()[0], (free ^ present).ravel().nonzero()[0]
     scale = curvature.scale.take(kept, mode="wrap")
@@ -104,11 +113,16 @@ def orthogonalise(
     Returns all columns in the new basis, and the numbers of those that made it.
     """
     basis, kept = np.empty((len(candidates), len(columns))), list[int]()
+    # Each basis vector as a sum of columns, in units of their lengths.
+    recipes, lengths = np.zeros((len(candidates), len(candidates))), np.linalg.norm(columns, axis=0)
     for j in candidates:
-        known, rest = basis[: len(kept)], columns[:, j]
+        count = len(kept)
+        known, rest = basis[:count], columns[:, j]
+        recipe = np.append(-(known @ rest) @ recipes[:count, :count], lengths[j])
         for _ in range(2):  # the second round removes the rounding of the first
             rest = rest - (known @ rest) @ known
-        if (length := np.linalg.norm(rest)) > noise[j]:
-            basis[len(kept)] = rest / length
+        # A short column that is the difference of long ones inherits their rounding.
+        if (length := np.linalg.norm(rest)) > noise[j] + DIGITS_OF_DATA * np.abs(recipe).sum():
+            basis[count], recipes[count, : count + 1] = rest / length, recipe / length
             kept.append(j)
     return basis[: len(kept)] @ columns, np.array(kept, int)

@@ -1,15 +1,23 @@
 """How far to go along a direction. The full step is nearly always taken, at one pass."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlogreg.objective import Objective, Point
 from fastlogreg.sources.base import Lottery
 
-MOST_TRIALS = 60
-FLATTER = 0.9  # a step must reduce the slope to this share
-ROUNDING = 1e-12
+MOST_TRIALS = 50
+FLAT_ENOUGH = 0.9  # the share of the slope that a full step may leave
+FLAT_AFTER_MISS = 0.3  # less: the row that blocked the step must gain curvature to be seen
+ROUNDING, WORST_ROUNDING = 1e-12, 1e-8
+
+
+class Trial(NamedTuple):
+    step: float
+    value: float
+    slope: float
 
 
 def line_search(
@@ -17,36 +25,44 @@ def line_search(
 ) -> Point:
     """A lower point where the slope has eased, or `start` if rounding hides every gain."""
     initial = float(np.vdot(start.gradient, direction))
-    best, near, near_slope = start, 0.0, initial
-    far, far_value, far_slope = math.inf, math.nan, math.nan
-    step = 1.0
-    for trial in range(MOST_TRIALS):
+    best, near, far = start, Trial(0.0, start.value, initial), None
+    step, widths = 1.0, [math.inf, math.inf]
+    for number in range(MOST_TRIALS if initial < 0 else 0):
         point = objective.evaluate(start.theta + step * direction, lottery)
-        slope = float(np.vdot(point.gradient, direction))
+        trial = Trial(step, point.value, float(np.vdot(point.gradient, direction)))
         # By convexity a negative slope proves a gain, even one too small to show in the value.
-        gained = math.isfinite(point.value + slope) and (
-            slope <= 0
-            or point.value < start.value + 1e-4 * step * initial
-            or (point.value < start.value * (1 + ROUNDING) and slope < -FLATTER * initial)
+        gained = math.isfinite(trial.value + trial.slope) and (
+            (trial.slope <= 0 and trial.value < start.value * (1 + WORST_ROUNDING))
+            or trial.value < start.value + 1e-4 * step * initial - ROUNDING * start.value
+            or (trial.value < start.value * (1 + ROUNDING) and trial.slope < -initial)
         )
-        if gained and slope >= FLATTER * initial:
+        if gained and trial.slope >= initial * (FLAT_AFTER_MISS if far else FLAT_ENOUGH):
             return point
         if gained:
-            best, near, near_slope = point, step, slope
+            best, near = point, trial
         else:
-            far, far_value, far_slope = step, point.value, slope
-
-        width, bend = far - near, far_slope - near_slope
-        if far == math.inf:
-            step *= 4 * (trial + 1)
-        elif not (math.isfinite(far_value + bend) and bend > 0):
-            step = near + width / 1000
-        else:
-            # The zero of the slope suits a parabola; the crossing of the tangents suits the kink
-            # that an outlier makes.
-            crossing = (best.value - far_value + far_slope * width) / (bend * width)
-            share = crossing if trial % 2 else min(crossing, -near_slope / bend)
-            step = near + width * min(max(share, 1e-4), 0.999)
-        if not near < step < far:
+            far = trial
+        if far is None:
+            step *= 4 * (number + 1)
+            continue
+        widths.append(far.step - near.step)
+        share = interpolate(near, far) if widths[-1] < 0.7 * widths[-3] else 0.5
+        step = near.step + widths[-1] * min(max(share, 1e-9), 0.99)
+        if widths[-1] < 1e-9 * step:
             break
     return best
+
+
+def interpolate(near: Trial, far: Trial) -> float:
+    """Where between the two trials the slope is likely to be zero, as a share of the way."""
+    width, bend = far.step - near.step, far.slope - near.slope
+    if not (math.isfinite(far.value + bend) and bend * width > 0):
+        return 1e-3
+    # Where the tangents cross: 1/2 for a parabola, and the place itself for an outlier's kink.
+    crossing = (near.value - far.value + far.slope * width) / (bend * width)
+    if not 0 < crossing < 1:  # the values differ only by rounding
+        return -near.slope / bend
+    if crossing < 0.45:
+        return crossing
+    # A slope that grows as a power of the step fits both a parabola and an exponential wall.
+    return float((-near.slope / bend) ** (1 / crossing - 1))

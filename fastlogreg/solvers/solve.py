@@ -7,8 +7,11 @@ import numpy as np
 
 from fastlogreg.curvature import reach
 from fastlogreg.objective import PROBE_ROWS, NotFiniteError, Objective
-from fastlogreg.solvers.newton import PROMISE, Goal, Outcome, Progress, descend
+from fastlogreg.solvers.factor import Factor
+from fastlogreg.solvers.models import Factored
+from fastlogreg.solvers.newton import Progress, descend
 from fastlogreg.solvers.plan import MOST_FACTORED, Plan, pass_time, sample_unit
+from fastlogreg.solvers.stopping import PROMISE, Answer, Goal, Outcome
 
 DEFAULT_TOL = 1e-4
 PILOT_SHARE = 1 / 32
@@ -16,9 +19,7 @@ PILOT_ROWS_PER_PARAMETER = 60
 PILOT_WORTH = 1.5e6  # the time of a pass below which a pilot fit saves nothing
 
 
-def solve(
-    objective: Objective, tol: float, start: np.ndarray | None, progress: Progress
-) -> tuple[np.ndarray, Outcome]:
+def solve(objective: Objective, tol: float, start: np.ndarray | None, progress: Progress) -> Answer:
     m, n = objective.source.shape
     gap = PROMISE.relative * min(tol / DEFAULT_TOL, 1) ** 2
     goal = Goal(relative=gap, absolute=math.inf if objective.is_penalised else gap)
@@ -26,12 +27,25 @@ def solve(
         goal = Goal(min(gap, 1e-18), goal.absolute, score=1e-9)
     if n > max(m, 100):
         return solve_wide(objective, start, goal, progress)
-    return minimise(Plan(objective), start, goal, progress)
+    plan = Plan(objective)
+    theta, outcome = minimise(plan, start, goal, progress)
+    if not objective.is_penalised and plan.guide and isinstance(plan.guide[0], Factored):
+        theta = zero_aliased(objective, plan.guide[0].factor, theta)
+    return Answer(theta, outcome)
 
 
-def minimise(
-    plan: Plan, start: np.ndarray | None, goal: Goal, progress: Progress
-) -> tuple[np.ndarray, Outcome]:
+def zero_aliased(objective: Objective, factor: Factor, theta: np.ndarray) -> np.ndarray:
+    """No step moves a redundant column's coefficient, but the start may have given it one."""
+    if not theta.take(factor.aliased).any():
+        return theta
+    tidy = factor.without_aliased(theta - theta[objective.commonest] if len(theta) > 1 else theta)
+    tidy = tidy - tidy.mean(axis=0) if len(theta) > 1 else tidy
+    # A column can also look redundant because its rows are separated and have no curvature left.
+    is_harmless = objective.evaluate(tidy).value <= objective.evaluate(theta).value * (1 + 1e-13)
+    return tidy if is_harmless else theta
+
+
+def minimise(plan: Plan, start: np.ndarray | None, goal: Goal, progress: Progress) -> Answer:
     objective = plan.objective
     null, null_value = objective.null_model()
     if plan.samples:
@@ -58,7 +72,7 @@ def scout(plan: Plan, start: np.ndarray | None) -> np.ndarray | None:
         pilot_plan = Plan(replace(pilot, penalty=pilot.penalty + row_weight * brake(pilot)))
         sampling_error = row_weight * math.prod(objective.shape) / 2
         goal = Goal(absolute=sampling_error / 25, is_rough=True)
-        start = minimise(pilot_plan, None, goal, Progress(max_iter=10))[0]
+        start = minimise(pilot_plan, None, goal, Progress(max_iter=10)).theta
         plan.guide = pilot_plan.guide
     else:
         plan.survey(pilot, objective.null_model()[0] if start is None else start)
@@ -77,7 +91,7 @@ def brake(pilot: Objective) -> np.ndarray:
 
 def solve_wide(
     objective: Objective, start: np.ndarray | None, goal: Goal, progress: Progress
-) -> tuple[np.ndarray, Outcome]:
+) -> Answer:
     """With more columns than rows, the optimum lies in the span of the rows."""
     m, n = objective.source.shape
     projection_cost = m * m * n / 2 / pass_time(objective)
@@ -85,7 +99,7 @@ def solve_wide(
         plan = Plan(objective, diagonal_passes=projection_cost, may_factor=False)
         start, outcome = minimise(plan, start, goal, progress)
         if outcome is not Outcome.STUCK:
-            return start, outcome
+            return Answer(start, outcome)
 
     rows = objective.source.probe(m) - objective.centre
     if not np.isfinite(rows).all():
@@ -103,4 +117,4 @@ def solve_wide(
     can_factor = math.prod(narrow.shape) <= MOST_FACTORED
     plan = Plan(narrow, diagonal_passes=0 if can_factor else None)
     theta, outcome = minimise(plan, start, goal, progress)
-    return np.column_stack([theta[:, 0], theta[:, 1:] @ basis.T]), outcome
+    return Answer(np.column_stack([theta[:, 0], theta[:, 1:] @ basis.T]), outcome)

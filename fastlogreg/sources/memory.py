@@ -81,7 +81,7 @@ class MemoryBlock:
         self, centre: np.ndarray, scale: np.ndarray, factor: np.ndarray, dtype: type
     ) -> np.ndarray:
         shape = len(self.y), len(factor) * len(scale)
-        out = np.empty(shape, dtype, order="C" if self.X.flags.c_contiguous else "F")
+        out: np.ndarray = np.empty(shape, dtype, order="C" if self.X.flags.c_contiguous else "F")
         passes.design(self.X, self.span[0], centre, scale, np.ascontiguousarray(factor), out)
         return out
 

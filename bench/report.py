@@ -1,0 +1,164 @@
+"""pytest-benchmark's results as a page of tables and a log-log picture."""
+
+import json
+from collections import defaultdict
+from importlib.metadata import PackageNotFoundError, version
+
+from matplotlib.figure import Figure
+
+from bench.contenders import CONTENDERS
+from bench.entrants import ENTRANTS
+from bench.problems import PROBLEMS
+
+PACKAGES = ["numpy", "numba", "scikit-learn", "scikit-learn-intelex", "glum", "skglm", "liblinear-multicore"]
+COLOURS = ["#e69f00", "#d55e00", "#009e73", "#56b4e9", "#0072b2", "#cc79a7", "#8c564b"]
+READ, BASELINE, OURS = "plain read", "careful NumPy", "tuned"
+
+
+def load(results, part):
+    files = [path for path in sorted(results.glob(f"{part} *.json")) if path.stat().st_size]
+    return [case for path in files for case in json.loads(path.read_text())["benchmarks"]]
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] + ["---:"] * (len(headings) - 1), *rows]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def figures(value):
+    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def ratio(slow, fast):
+    return f"{slow / fast:.{1 if slow > 2 * fast else 2}f}x" if slow and fast else ""
+
+
+def kernel_times(cases):
+    """times[task, order][m, n][contender], in milliseconds for a call or a step."""
+    times, reads = defaultdict(lambda: defaultdict(dict)), {}
+    for case in cases:
+        given, time = (
+            case["params"],
+            1e3 * case["stats"]["min"] / case["extra_info"].get("steps", 1),
+        )
+        if given["name"] == READ:
+            reads[given["m"], given["n"]] = time
+        else:
+            times[given["task"], given["order"]][given["m"], given["n"]][given["name"]] = time
+    for (task, _), by_shape in times.items():
+        for shape in by_shape.keys() & reads.keys() if task != "sigmoid" else ():
+            by_shape[shape][READ] = reads[shape]
+    return times
+
+
+def kernel_table(task, by_shape):
+    baseline = "usual NumPy" if task == "descent" else BASELINE
+    rows = [
+        [
+            f"{m:,}" if task == "sigmoid" else f"{m:,} x {n:,}",
+            *(figures(time.get(name)) for name in CONTENDERS),
+            ratio(time.get(baseline), time.get(OURS)),
+            ratio(time.get(OURS), time.get(READ)).rstrip("x"),
+        ]
+        for (m, n), time in sorted(by_shape.items(), key=lambda item: item[0][::-1])
+    ]
+    width = -1 if task == "sigmoid" else None
+    headings = ["size", *CONTENDERS, f"tuned against {baseline}", "tuned, in plain reads"]
+    return table(headings[:width], [row[:width] for row in rows])
+
+
+def kernel_picture(times, path):
+    figure = Figure((12, 6.6), layout="constrained")
+    panels = [("loss_and_gradient", n) for n in (2, 10, 100, 1000)] + [
+        ("sigmoid", 2),
+        ("descent", 2),
+    ]
+    for axes, (task, columns) in zip(figure.subplots(2, 3).flat, panels, strict=True):
+        series = sorted((m, t) for (m, n), t in times[task, "C"].items() if n == columns)
+        for number, name in enumerate([*CONTENDERS, READ]):
+            if points := [(m, time[name]) for m, time in series if name in time]:
+                style = {"color": COLOURS[number % len(COLOURS)], "marker": "o", "markersize": 3}
+                style = {"color": "0.4", "linestyle": ":"} if name == READ else style
+                axes.loglog(*zip(*points, strict=True), label=name, **style)
+        title = {"sigmoid": "sigmoid", "descent": "a step of descent, 2 columns"}
+        title = title.get(task, f"loss and gradient, {columns:,} columns")
+        axes.set(title=title, xlabel="rows", ylabel="ms")
+        axes.spines[["top", "right"]].set_visible(False)
+    entries = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=7, frameon=False)
+    figure.savefig(path, dpi=90)
+
+
+def fit_tables(cases):
+    fits = defaultdict(dict)
+    for case in cases:
+        fits[case["params"]["problem"]][case["params"]["name"]] = case
+    problems = [name for name in PROBLEMS if "fastlogreg" in fits[name]]
+    summary, detail = [], []
+    for problem in problems:
+        times = {name: 1e3 * case["stats"]["min"] for name, case in fits[problem].items()}
+        ours, facts = times.pop("fastlogreg"), fits[problem]["fastlogreg"]["extra_info"]
+        best = min(times, key=times.get, default="")
+        summary.append(
+            [
+                f"{problem}: {PROBLEMS[problem].description}",
+                figures(ours),
+                best,
+                figures(times.get(best)),
+                f"**{ratio(times.get(best), ours)}**" if best else "",
+                figures(ours / 1e3 / facts["read"]),
+                f"{facts['memory']:.0%}",
+                f"{max(facts['excess'], 0):.0e}",
+            ]
+        )
+        detail.append([problem, *(figures(times.get(name)) for name in list(ENTRANTS)[1:])])
+    headings = ["problem", "fastlogreg", "fastest peer", "its time", "speed-up", "in plain reads"]
+    return [
+        table([*headings, "extra memory, of X", "above the optimum"], summary),
+        "Every peer. A blank was not installed, cannot fit the problem, or was still short of the "
+        "accuracy when already slower than another peer.",
+        table(["problem", *list(ENTRANTS)[1:]], detail),
+    ]
+
+
+def hardware(results):
+    newest = max(
+        results.glob("*.json"), key=lambda path: (path.stat().st_size > 0, path.stat().st_mtime)
+    )
+    machine, versions = json.loads(newest.read_text())["machine_info"], []
+    for package in PACKAGES:
+        try:
+            versions.append(f"{package} {version(package)}")
+        except PackageNotFoundError:
+            continue
+    cpu = machine["cpu"]
+    vectors = next((kind for kind in ("avx512f", "avx2") if kind in cpu.get("flags", [])), "")
+    processor = [cpu.get("brand_raw"), f"family {cpu.get('family')}", f"{cpu['count']} cores"]
+    return (
+        f"Machine: {', '.join(filter(None, [*processor, vectors.upper()]))}; {machine['system']}, "
+        f"Python {machine['python_version']}, {', '.join(versions)}."
+    )
+
+
+def write_report(results, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    parts = [
+        "# Benchmark results",
+        "Written by `python -m bench`. Times are in ms, best of several.",
+    ]
+    parts.append(hardware(results))
+    if cases := load(results, "fits"):
+        parts += ["## Fits, to 1e-6 of the optimum", *fit_tables(cases)]
+    if cases := load(results, "start"):
+        rows = [[case["params"]["case"], figures(1e3 * case["stats"]["min"])] for case in cases]
+        parts += ["## A process that imports and fits 1,000 x 20", table(["library", "time"], rows)]
+    if times := kernel_times(load(results, "kernels")):
+        tables = sorted(times.items(), key=lambda item: (-len(item[0][0]), item[0]))
+        kernel_picture(times, folder / "kernels.png")
+        parts += ["## Loops against NumPy", "![Time against rows, log-log](kernels.png)"]
+        for (task, order), by_shape in tables:
+            note = ", Fortran order" * (order == "F") + ", per step" * (task == "descent")
+            parts += [f"### `{task}`{note}", kernel_table(task, by_shape)]
+    page = folder / "results.md"
+    page.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    return page

@@ -1,0 +1,99 @@
+"""The command line. Heavy imports wait inside the commands, so that --help is instant."""
+
+import argparse
+import csv
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from fastlogreg import __version__
+
+DEMO_FILE = Path("fastlogreg-demo.png")
+
+
+def fit(options: argparse.Namespace) -> None:
+    from fastlogreg.report import report
+    from fastlogreg.table import read_csv
+
+    began = time.perf_counter()
+    table = read_csv(options.file, options.target, options.encoding)
+    read = time.perf_counter()
+
+    from fastlogreg.estimator import LogisticRegression
+
+    # A token fit loads or compiles the kernels, so that the real one is timed alone.
+    LogisticRegression().fit([[0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], [0, 1, 0])
+    ready = time.perf_counter()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model = LogisticRegression(C=options.C).fit(table.X, table.y)
+    fitted = time.perf_counter()
+
+    print(report(model, table))
+    print(
+        f"\nFitted in {(fitted - ready) * 1000:,.1f} ms, after {read - began:.2f} s to read the "
+        f"file and {ready - read:.1f} s to load the compiled code."
+    )
+    for warning in caught:
+        print(f"warning: {warning.message}", file=sys.stderr)
+
+
+def demo(options: argparse.Namespace) -> None:
+    from matplotlib import pyplot
+
+    from fastlogreg.demo import draw
+
+    figure = pyplot.figure("fastlogreg")
+    draw(figure)
+    if options.save or not figure.canvas.required_interactive_framework:
+        path = options.save or DEMO_FILE
+        path = path if path.suffix else path.with_suffix(".png")
+        figure.savefig(path, dpi=120)
+        print(f"Saved {path}")
+    else:
+        pyplot.show()
+    pyplot.close(figure)
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="fastlogreg", description="Fast, exact logistic regression.")
+    top.add_argument("--version", action="version", version=f"fastlogreg {__version__}")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    about = "fit a CSV file of numbers and print the coefficients"
+    command = commands.add_parser("fit", help=about, description=about)
+    command.add_argument("file", type=Path, metavar="FILE", help="a CSV file with a header line")
+    command.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
+    command.add_argument(
+        "--C", type=float, default=1.0, help="inverse strength of the penalty; inf for none (1)"
+    )
+    command.add_argument("--encoding", default="utf-8-sig", help="of the file (UTF-8)")
+    command.set_defaults(run=fit)
+
+    about = "draw gradient descent finding a line"
+    command = commands.add_parser("demo", help=about, description=about)
+    command.add_argument(
+        "--save", type=Path, metavar="FILE", help=f"instead of a window ({DEMO_FILE} if no display)"
+    )
+    command.set_defaults(run=demo)
+    return top
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parser().parse_args(arguments)
+    try:
+        options.run(options)
+    except UnicodeError:
+        message = "The file is not in the expected encoding. Try --encoding cp1252 or utf-16."
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except (ValueError, LookupError, csv.Error) as error:
+        message = str(error)
+    except KeyboardInterrupt:
+        return 130
+    else:
+        return 0
+    print(f"error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,107 @@
+"""Threads, forks, interrupts and imports."""
+
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from fastlogreg import LogisticRegression
+from fastlogreg.sources.threads import fold, spans, thread_count
+from tests.truth import parameters, random_data
+
+
+def run(script, **variables):
+    command, environment = [sys.executable, "-c", script], os.environ | variables
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.mark.parametrize(("m", "n", "classes"), [(100_000, 30, 2), (8_000, 150, 3), (300, 900, 2)])
+def test_any_number_of_threads_gives_the_same_bits(m, n, classes):
+    X, y = random_data(m, n, classes)
+    with threadpool_limits(1):
+        alone = parameters(LogisticRegression(n_jobs=1).fit(X, y))
+    for n_jobs in 2, 7:
+        np.testing.assert_equal(parameters(LogisticRegression(n_jobs=n_jobs).fit(X, y)), alone)
+
+
+def test_concurrent_fits_agree_and_give_blas_its_threads_back():
+    X, y = random_data(50_000, 30)
+    expected = parameters(LogisticRegression().fit(X, y))
+    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
+        before = threadpool_info()
+        for model in pool.map(lambda _: LogisticRegression().fit(X, y), range(12)):
+            np.testing.assert_equal(parameters(model), expected)
+        assert threadpool_info() == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_can_fit():
+    script = """
+import os, numpy as np, fastlogreg
+X = np.random.default_rng(0).normal(size=(50_000, 30))
+fit = lambda: fastlogreg.LogisticRegression(n_jobs=2).fit(X[:, 1:], X.sum(1) > 0).coef_
+before = fit()
+if os.fork() == 0:
+    print((fit() == before).all(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert run(script) == "True"
+
+
+def test_workers_keep_to_the_threads_that_joblib_gives_them():
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        assert joblib.Parallel(2)([joblib.delayed(thread_count)(None)]) == [1]
+
+
+def test_an_interrupt_abandons_the_remaining_blocks():
+    started, interrupted = [], threading.Event()
+
+    def task(start, stop):
+        if threading.current_thread() is threading.main_thread():
+            interrupted.set()
+            raise KeyboardInterrupt
+        interrupted.wait()
+        started.append(start)
+        threading.Event().wait(0.05)
+
+    with pytest.raises(KeyboardInterrupt):
+        fold(task, spans(100, 100), n_jobs=2)
+    threading.Event().wait(0.5)
+    assert len(started) <= 2
+
+
+def test_it_runs_with_nowhere_to_cache():
+    script = """
+from numba.core import caching
+def refuse(self): raise PermissionError
+caching._CacheLocator.ensure_cache_path = refuse
+import fastlogreg
+print(fastlogreg.sigmoid(0.0), fastlogreg.kernels.passes.sigmoid.stats.cache_path)
+"""
+    assert run(script) == "0.5 None"
+
+
+def test_a_later_process_compiles_nothing():
+    script = """
+import fastlogreg
+from numba.core import event
+with event.install_recorder("numba:compile") as compiled:
+    fastlogreg.LogisticRegression().fit([[0.0, 1], [1, 0], [2, 2]], [0, 1, 0])
+print(len(compiled.buffer))
+"""
+    run(script)
+    assert run(script) == "0"
+
+
+def test_importing_loads_nothing_heavy():
+    script = "import sys, fastlogreg.cli; print({'numba', 'numpy', 'sklearn'} & set(sys.modules))"
+    assert run(script) == "set()"

@@ -1,0 +1,36 @@
+import mpmath
+import numpy as np
+import pytest
+
+from fastlogreg import textbook
+from tests.truth import random_data
+
+
+@pytest.mark.parametrize("z", [-800, -745, -40, -1e-9, 0, 0.3, 36, 40, 800])
+@pytest.mark.parametrize("y", [0, 1])
+def test_one_row_is_right_to_rounding_at_any_score(z, y):
+    with mpmath.workdps(400):
+        p = 1 / (1 + mpmath.exp(-z))
+        loss, slope = float(-mpmath.log(p if y else 1 - p)), float(p - y)
+    row = np.ones((1, 1)), np.array([float(y)]), np.array([float(z)]), 0.0
+    assert textbook.sigmoid(float(z)) == pytest.approx(float(p), rel=1e-15, abs=0)
+    assert textbook.loss(*row) == pytest.approx(loss, rel=1e-15, abs=0)
+    assert textbook.gradient(*row)[1] == pytest.approx(slope, rel=1e-15, abs=0)
+
+
+def test_gradient_is_the_slope_of_the_loss():
+    X, y = random_data(50, 3)
+    theta, h = np.array([0.5, -1.0, 0.2, 0.3]), 1e-6
+
+    def loss(theta):
+        return textbook.loss(X, y, theta[:3], theta[3])
+
+    slopes = [(loss(theta + step) - loss(theta - step)) / (2 * h) for step in h * np.eye(4)]
+    np.testing.assert_allclose(np.append(*textbook.gradient(X, y, theta[:3], 0.3)), slopes, 1e-7)
+
+
+@pytest.mark.parametrize("function", [textbook.loss, textbook.gradient])
+@pytest.mark.parametrize(("labels", "weights"), [(4, 2), (5, 3)])
+def test_wrong_lengths_are_refused(function, labels, weights):
+    with pytest.raises(ValueError, match="a value per"):
+        function(np.ones((5, 2)), np.ones(labels), np.ones(weights), 0.0)
