@@ -10,7 +10,15 @@ from bench.contenders import CONTENDERS
 from bench.entrants import ENTRANTS
 from bench.problems import PROBLEMS
 
-PACKAGES = ["numpy", "numba", "scikit-learn", "scikit-learn-intelex", "glum", "skglm", "liblinear-multicore"]
+PACKAGES = [
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "glum",
+    "skglm",
+    "liblinear-multicore",
+]
 COLOURS = ["#e69f00", "#d55e00", "#009e73", "#56b4e9", "#0072b2", "#cc79a7", "#8c564b"]
 READ, BASELINE, OURS = "plain read", "careful NumPy", "tuned"
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from fastlogreg.kernels.compiler import Array, index
 from fastlogreg.kernels.elementary import scaled
-from fastlogreg.kernels.tiles import Tile
+from fastlogreg.kernels.tiles import MOST_SLOTS, Tile
 
 
 def tile_shape(X: Array) -> tuple[int, int]:
-    return 1, 256 if X.shape[1] <= 4 else 1024
+    return 1, 256 if X.shape[1] <= 4 else MOST_SLOTS
 
 
 def add_scores(X: Array, tile: Tile, centre: Array, w: Array, z: Array) -> None:

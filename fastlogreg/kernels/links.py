@@ -16,12 +16,15 @@ def logistic(z: float) -> float:
 
 
 @formula
-def two_class_terms(z: float, y: float, e: float, log1p_e: float) -> tuple[float, float, float]:
-    """One row's loss, p - y and p(1 - p), given e = exp(-|z|). Nothing cancels in either tail."""
+def two_class_terms(z: float, y: float, e: float) -> tuple[float, float, float]:
+    """One row's loss - ln(1 + e), p - y and p(1 - p), given e = exp(-|z|).
+
+    Nothing cancels in either tail.
+    """
     likelier = 1 / (1 + e)
     rarer = e * likelier
-    miss = 1 - y if z >= 0 else -y
-    return miss * z + log1p_e, miss - rarer if z >= 0 else miss + rarer, rarer * likelier
+    miss = (1.0 if z >= 0 else 0.0) - y
+    return miss * z, miss + (-rarer if z >= 0 else rarer), rarer * likelier
 
 
 @formula
@@ -40,22 +43,40 @@ def softmax_residual(is_label: bool, is_top: bool, e: float, others: float) -> f
 
 @loop
 def two_class_link(
-    slots: int, y: Array, weight: Array, z: Array, residual: Array, curvature: Array
+    slots: int,
+    y: Array,
+    weight: Array,
+    is_weighted: bool,
+    z: Array,
+    residual: Array,
+    curvature: Array,
+    e: Array,
 ) -> float:
     """The summed loss, or NaN if a label is out of range.
 
     Leaves each slot's weighted residual and curvature.
     """
     for i in range(slots):
-        curvature[i] = exp_nonpositive(-abs(z[0, i]))
+        e[i] = exp_nonpositive(-abs(z[0, i]))
     loss = 0.0
     for i in range(slots):
-        e = curvature[i]
-        row_loss, slope, bend = two_class_terms(z[0, i], y[i], e, log1p_unit(e))
-        loss += weight[i] * (row_loss if (y[i] >= 0) & (y[i] <= 1) else math.nan)
+        linear, slope, bend = two_class_terms(z[0, i], y[i], e[i])
+        loss += weight[i] * (linear if abs(y[i] - 0.5) <= 0.5 else math.nan)
         residual[0, i] = weight[i] * slope
         curvature[i] = weight[i] * bend
-    return loss
+    if is_weighted:
+        for i in range(slots):
+            loss += weight[i] * log1p_unit(e[i])
+        return loss
+    # A sum of logarithms is the logarithm of a product, here of (1 + a)(1 + b) = 1 + (a + b + ab).
+    for i in range(slots):
+        e[i] *= weight[i]
+    while slots > 1:
+        half = slots >> index(1)
+        slots -= half
+        for i in range(half):
+            e[i] += e[slots + i] + e[i] * e[slots + i]
+    return loss + math.log1p(e[0])
 
 
 @loop

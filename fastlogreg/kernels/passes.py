@@ -51,7 +51,9 @@ def sweep(
         load(tile, weights, 1.0, weight)
         score_tile(X, tile, centre, coef, z)
         if many is None:
-            loss += links.two_class_link(slots, label, weight, z, residual, curvature)
+            loss += links.two_class_link(
+                slots, label, weight, len(weights) > 0, z, residual, curvature, spare[0]
+            )
         else:
             loss += links.softmax_link(slots, label, weight, z, residual, curvature, spare)
         for k in range(len(gradient)):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from fastlogreg.kernels.compiler import Array, formula, index, loop
 
+MOST_SLOTS = 1008  # the link multiplies this many numbers of up to 2
+
 
 class Tile(NamedTuple):
     first: int

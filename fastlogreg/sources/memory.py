@@ -19,8 +19,8 @@ LINK_COST = 12  # the link costs as much as this many columns
 
 def frozen(array: np.ndarray) -> np.ndarray:
     """A read-only view. Numba would compile writable and read-only arguments separately."""
-    view = array.view(np.ndarray)
-    view.setflags(write=False)
+    view = array.view()
+    view.setflags(False)
     return view
 
 
@@ -30,7 +30,9 @@ NO_WEIGHTS = frozen(NO_VALUES)
 def blocks_for(rows: int, work_per_row: int) -> list[tuple[int, int]]:
     """Blocks that depend on the shape alone. Their size and number both grow with the work."""
     work = rows * work_per_row
-    return spans(rows, 1 if work < 2**19 else max(2 * int(math.sqrt(work) / 400), work >> 24))
+    if work < 2**19:
+        return [(0, rows)]
+    return spans(rows, max(2 * int(math.sqrt(work) / 600), work >> 24))
 
 
 def add_parts(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, ...]:
