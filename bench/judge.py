@@ -1,7 +1,9 @@
 """The objective and its minimum in plain NumPy, so that no entrant marks its own work."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import entr, softmax
+
+import fastlogreg
 
 ACCURACY = 1e-6
 
@@ -12,37 +14,33 @@ def class_scores(X, coef, intercept):
     return np.column_stack([np.zeros(len(Z)), Z]) if Z.shape[1] == 1 else Z
 
 
-def objective(X, y, C, coef, intercept):
-    """C times the summed loss, plus half the squared length of the coefficients."""
+def objective(X, y, C, l1_ratio, coef, intercept):
     Z = class_scores(X, coef, intercept)
     losses = np.logaddexp.reduce(Z, axis=1) - Z[np.arange(len(y)), y.astype(int)]
-    return float(C * losses.sum() + np.sum(np.square(coef)) / 2)
+    penalty = (1 - l1_ratio) * np.sum(np.square(coef)) / 2 + l1_ratio * np.sum(np.abs(coef))
+    return float(C * losses.sum() + penalty)
 
 
-def minimum(X, y, C):
-    """Newton's method on the full Hessian, until the objective stops falling."""
-    classes = np.arange(y.max() + 1) if y.max() > 1 else np.array([1])
-    A = np.column_stack([np.ones(len(X)), X - X.mean(axis=0)])
-    theta = np.zeros((len(classes), A.shape[1]))
-    ridge = np.ones_like(theta)
-    ridge[:, 0] = 0
+def dual(X, y, C, l1_ratio, coef, intercept):
+    """A value that the objective cannot go below, given an intercept that is at its best."""
+    P = softmax(class_scores(X, coef, intercept), axis=1)
+    Y = y[:, None] == np.arange(P.shape[1])
+    residual = (P - Y)[:, -len(coef) :]
+    pull = C * np.abs(X.T @ residual)
+    shrink = 1 / max(1, pull.max()) if l1_ratio == 1 else 1
+    cost = (
+        0 if l1_ratio == 1 else np.square(np.maximum(pull - l1_ratio, 0)).sum() / (2 - 2 * l1_ratio)
+    )
+    return float(C * (entr(Y + shrink * (P - Y)).sum() + residual.sum(axis=0) @ intercept) - cost)
 
-    def value(theta):
-        return objective(A[:, 1:], y, C, theta[:, 1:], theta[:, 0])
 
-    best = value(theta)
-    while True:
-        P = softmax(class_scores(A, theta, 0), axis=1)[:, -len(classes) :]
-        gradient = C * (P - (y[:, None] == classes)).T @ A + ridge * theta
-        H = np.diag(ridge.ravel()).reshape(*theta.shape, *theta.shape)
-        for a, b in zip(*np.triu_indices(len(classes)), strict=True):
-            H[a, :, b] += C * (A.T * (P[:, a] * ((a == b) - P[:, b]))) @ A
-            H[b, :, a] = H[a, :, b]
-        if len(classes) > 1:
-            H[:, 0, :, 0] += 1  # adding the same to every intercept changes nothing
-        step = np.linalg.solve(H.reshape(theta.size, -1), gradient.ravel()).reshape(theta.shape)
-        if np.vdot(gradient, step) < 1e-11 * best:
-            return best
-        while (trial := value(theta - step)) > best:
-            step /= 2
-        theta, best = theta - step, trial
+def certified(X, y, C, l1_ratio, coef, intercept):
+    """The minimum, from a very tight fit. Duality proves it, whoever made the fit."""
+    upper, lower = (bound(X, y, C, l1_ratio, coef, intercept) for bound in (objective, dual))
+    assert abs(upper - lower) < ACCURACY / 20 * upper, (upper, lower)
+    return lower
+
+
+def minimum(X, y, C, l1_ratio):
+    model = fastlogreg.LogisticRegression(C=C, l1_ratio=l1_ratio, tol=1e-10 if l1_ratio else 1e-8)
+    return certified(X, y, C, l1_ratio, model.fit(X, y).coef_, model.intercept_)

@@ -1,31 +1,69 @@
 """Users' arrays, brought to the few types that the kernels take, or refused with the cause."""
 
-import sys
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+DOUBLE = FLOATS[:1]
+
+
+def is_on_gpu(values: Any) -> bool:
+    """Whether this is a CuPy array or a PyTorch CUDA tensor, without importing either."""
+    kind = type(values)
+    return kind is not np.ndarray and (
+        kind.__module__ == "cupy" or (hasattr(kind, "is_cuda") and values.is_cuda)
+    )
+
+
+def is_sparse(values: Any) -> bool:
+    return type(values) is not np.ndarray and bool(sparse.issparse(values))
+
+
+def as_csr(X: Any) -> Any:
+    """A CSR matrix of floats whose indices the kernels can trust. Shares what it can with X."""
+    check_matrix_shape(X.shape)
+    check_real(X.dtype, "X")
+    if X.format in ("csr", "csc"):  # SciPy checks these only on request, and then changes X
+        lines, length = X.shape if X.format == "csr" else X.shape[::-1]
+        ends, stored = X.indptr, min(len(X.indices), len(X.data))
+        if len(ends) != lines + 1 or ends[0] or ends[-1] > stored or (ends[1:] < ends[:-1]).any():
+            raise ValueError("X is damaged: its indptr does not describe its entries.")
+        if X.indices[: ends[-1]].view(f"u{X.indices.itemsize}").max(initial=0) >= length:
+            raise ValueError(f"X is damaged: it has an index outside 0 to {length - 1}.")
+    X = X.tocsr()
+    parts = as_numbers(X.data, "X"), np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
+    return sparse.csr_array(parts, X.shape)
+
+
+def to_host(values: Any) -> Any:
+    if not is_on_gpu(values):
+        return values
+    return values.get() if hasattr(values, "get") else values.detach().cpu().numpy()
+
+
+def check_real(dtype: np.dtype[Any], name: str) -> None:
+    if dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, but {name} is complex.")
+    if dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or times. Convert them to numbers.")
 
 
 def as_numbers(values: Any, name: str, dtypes: tuple[np.dtype[Any], ...] = FLOATS) -> np.ndarray:
     """A contiguous array of one of `dtypes`, copied only if it is not one already."""
     if type(values) is not np.ndarray:
-        sparse = sys.modules.get("scipy.sparse")
-        if sparse and sparse.issparse(values):
-            raise TypeError(f"{name} is sparse, and dense data is required. Use {name}.toarray().")
+        if is_sparse(values):
+            raise TypeError(f"{name} is sparse, and must be dense. Use {name}.toarray().")
         if np.ma.isMaskedArray(values):
             values = np.ma.filled(values.astype(float), np.nan)
         elif hasattr(values, "iloc") and not all(
             isinstance(dtype, np.dtype) and dtype in dtypes for dtype in np.ravel(values.dtypes)
         ):
             values = _from_pandas(values, name)
-        values = np.asarray(values)
+        values = np.asarray(to_host(values))
     if values.dtype not in dtypes:
-        if values.dtype.kind == "c":
-            raise ValueError(f"Complex data not supported, but {name} is complex.")
-        if values.dtype.kind in "mM":
-            raise ValueError(f"{name} holds dates or times. Convert them to numbers.")
+        check_real(values.dtype, name)
         try:
             values = values.astype(dtypes[0])
         except ValueError as error:
@@ -62,13 +100,6 @@ def check_matrix_shape(shape: tuple[int, ...]) -> None:
         )
 
 
-def as_matrix(X: Any) -> np.ndarray:
-    """Values are not scanned: NaN shows in the first pass, and `check_finite` then finds it."""
-    matrix = as_numbers(X, "X")
-    check_matrix_shape(matrix.shape)
-    return matrix
-
-
 def check_length(values: Any, name: str, length: int, per: str) -> None:
     if values.shape != (length,):
         raise ValueError(
@@ -77,28 +108,26 @@ def check_length(values: Any, name: str, length: int, per: str) -> None:
         )
 
 
-def as_weights(sample_weight: Any, rows: int) -> np.ndarray:
-    weights = as_numbers(sample_weight, "sample_weight", FLOATS[:1])
-    weights = np.full(rows, weights) if weights.ndim == 0 else weights
-    check_length(weights, "sample_weight", rows, "row")
-    if not (weights.min() >= 0 and np.isfinite(weights.max())):
-        row = np.argmin((weights >= 0) & np.isfinite(weights))
-        raise ValueError(
-            f"sample_weight must be finite and not negative, but is {weights[row]} at row {row}."
-        )
-    return weights
-
-
 def check_finite(X: Any, names: Any = None) -> None:
     """Name the first NaN or infinity in X, if there is one."""
+    if place := first_not_finite(X):
+        row, column = place
+        what = "NaN" if np.isnan(X[row, column]) else "infinity"
+        name = "" if names is None else f" ({names[column]!r})"
+        raise ValueError(f"X contains {what} at row {row}, column {column}{name}.") from None
+
+
+def first_not_finite(X: Any) -> tuple[int, int] | None:
+    if is_sparse(X):
+        entries = np.flatnonzero(~np.isfinite(X.data))[:1]
+        rows = np.searchsorted(X.indptr, entries, side="right") - 1
+        return (int(rows[0]), int(X.indices[entries[0]])) if len(entries) else None
     step = max(1, 2**22 // X.shape[1])
     for start in range(0, len(X), step):
         finite = np.isfinite(X[start : start + step])
         if not finite.all():
-            row, column = divmod(start * X.shape[1] + int(finite.argmin()), X.shape[1])
-            what = "NaN" if np.isnan(X[row, column]) else "infinity"
-            name = "" if names is None else f" ({names[column]!r})"
-            raise ValueError(f"X contains {what} at row {row}, column {column}{name}.") from None
+            return divmod(start * X.shape[1] + int(finite.argmin()), X.shape[1])
+    return None
 
 
 def check_n_jobs(n_jobs: Any) -> None:

@@ -21,13 +21,15 @@ Probabilities = Callable[[Block], Array]
 
 def reach(objective: Objective) -> np.ndarray:
     """How far each of (1, x - centre) gets from zero. An absent intercept is a column of zeros."""
-    columns = objective.source.total(lambda block: block.reach(objective.centre), 1, np.maximum)
+    columns = objective.source.total(
+        lambda block: block.reach(objective.centre), objective.shape[1] // 4 + 1, np.maximum, True
+    )
     return np.concatenate(([objective.fit_intercept], columns))
 
 
 def column_scale(objective: Objective) -> np.ndarray:
     """Factors that bring every column, and the root of its penalty, to a length of at most 1."""
-    size = np.maximum(reach(objective) * objective.weight**0.5, np.sqrt(objective.penalty))
+    size = np.maximum(reach(objective) * objective.weight**0.5, np.sqrt(objective.penalty.ridge))
     if not np.isfinite(size).all():
         raise NotFiniteError
     return np.divide(1, size, out=np.zeros(len(size)), where=size > 1e-300)
@@ -35,10 +37,9 @@ def column_scale(objective: Objective) -> np.ndarray:
 
 def fitted(objective: Objective, theta: np.ndarray, least: float = LEAST_LIKELY) -> Probabilities:
     def probabilities(block: Block) -> Array:
-        p = block.predict(objective.centre, theta, as_probabilities=True)
+        p = block.probabilities(objective.centre, theta)
         if p.min() < least:
-            is_label = block.y[:, None] == block.xp.arange(p.shape[1])
-            p = block.xp.maximum(p, least * is_label)
+            p = block.xp.maximum(p, least * block.shares())
         return p
 
     return probabilities
@@ -54,7 +55,7 @@ class Curvature:
 
     @property
     def ridge(self) -> np.ndarray:
-        return np.asarray(self.objective.penalty * self.scale * self.scale)
+        return np.asarray(self.objective.penalty.ridge * self.scale * self.scale)
 
     def hessian(self, dtype: type) -> np.ndarray:
         """Products within a block are in `dtype`; blocks are added in float64."""
@@ -62,10 +63,10 @@ class Curvature:
 
         def step(block: Block) -> Array:
             p = self.probabilities(block).T
-            design = self._design(block, np.sqrt(p[:1] * p[1:]) if outputs == 1 else p, dtype)
-            return (design.T @ design).astype(float, copy=False)
+            factor = weighted(block, np.sqrt(p[:1] * p[1:]) if outputs == 1 else p)
+            return block.gram(self.objective.centre, self.scale, factor, dtype)
 
-        products = self.objective.source.total(step, outputs * columns)
+        products: np.ndarray = self.objective.source.total(step, outputs * columns, is_compact=True)
         if outputs == 1:
             products.flat[:: columns + 1] += self.ridge
             return products
@@ -73,10 +74,14 @@ class Curvature:
         # others, since p_k - p_k² would cancel.
         blocks = products.reshape(outputs, columns, outputs, columns)
         classes, diagonal = np.arange(outputs), np.arange(columns)
-        blocks[:, diagonal, :, diagonal] += self.ridge[:, None, None] / outputs
+        if self.objective.is_balanced:  # the penalty as felt by steps that sum to zero
+            blocks[:, diagonal, :, diagonal] += self.ridge[:, None, None] / outputs
         blocks[classes, :, classes] = 0
         blocks[classes, :, classes] = -blocks.sum(axis=2)
-        return np.negative(products, out=products)
+        np.negative(products, out=products)
+        if not self.objective.is_balanced:
+            products.flat[:: len(products) + 1] += np.tile(self.ridge, outputs)
+        return products
 
     def root(self) -> np.ndarray:
         """A matrix R with RᵀR = Hessian. Slow, but it keeps the digits that squaring loses."""
@@ -102,17 +107,18 @@ class Curvature:
         outputs, columns = self.objective.shape
 
         def step(block: Block) -> Array:
-            xp, p = block.xp, self.probabilities(block).T
+            p = self.probabilities(block).T
             root = np.sqrt(p[:1] * p[1:] if outputs == 1 else abs(p * (1 - p)).sum(axis=0)[None])
-            design = self._design(block, root, float)
-            return xp.stack([design[:, 0] @ design, xp.einsum("ij,ij->j", design, design)])
+            return block.moments(self.objective.centre, self.scale, weighted(block, root))
 
-        return self.objective.source.total(step, columns)
+        return np.asarray(self.objective.source.total(step, columns, is_compact=True))
 
     def _design(self, block: Block, factor: Array, dtype: type) -> Array:
-        if block.weights is not None:
-            factor = factor * np.sqrt(block.weights)
-        return block.design(self.objective.centre, self.scale, factor, dtype)
+        return block.design(self.objective.centre, self.scale, weighted(block, factor), dtype)
+
+
+def weighted(block: Block, factor: Array) -> Array:
+    return factor if block.weights is None else factor * np.sqrt(block.weights)
 
 
 def stack_roots(upper: Array, lower: Array) -> Array:

@@ -7,9 +7,11 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fastlogreg.functions import check_values, labelled_rows
 from fastlogreg.kernels.descent import take_step, take_steps
+from fastlogreg.places import place_for
 
 CELLS_PER_CALL = 2**26  # Ctrl-C has to wait for compiled code to return
 
@@ -36,16 +38,19 @@ def gradient_descent(
         raise ValueError(f"learning_rate must be a positive number, not {learning_rate!r}.")
     if not (isinstance(n_iter, Integral) and n_iter >= 0):
         raise ValueError(f"n_iter must be a whole number, at least 0, not {n_iter!r}.")
-    rows = labelled_rows(X, y, n_jobs)
+    with place_for(X, "cpu", n_jobs) as place:
+        rows = labelled_rows(place, X, y)
     m, n = rows.shape
     centre, coef, gradient = np.zeros(n), np.zeros((1, n + 1)), np.zeros((1, n + 1))
     sums, rate = np.empty(n_iter), float(learning_rate) / m
     is_small = len(rows.blocks) == 1
-    batch = CELLS_PER_CALL // (m * (n + 12) + 1000) if is_small else 1
+    batch = CELLS_PER_CALL // (m * (int(rows.entries) + 12) + n + 1000) if is_small else 1
     for first in range(0, n_iter, batch):
         part = sums[first : first + batch]
         if is_small:
-            take_steps(rows.X, rows.y, rows.weights, centre, coef, gradient, rate, part)
+            take_steps(
+                rows.stored, rows.y, rows.weights, rows.offset, centre, coef, gradient, rate, part
+            )
         else:
             part[0], gradient, *_ = rows.sweep(centre, coef)
             take_step(coef, gradient, rate)
@@ -57,12 +62,13 @@ def gradient_descent(
     return Descent(coef[0, 1:], float(coef[0, 0]), losses)
 
 
-def warn_if_rising(losses: np.ndarray, X: np.ndarray) -> None:
+def warn_if_rising(losses: np.ndarray, X: Any) -> None:
     rises = losses[1:] > losses[:-1] * (1 + 1e-12)
     if rises.any():
         step = int(rises.argmax())
         # The loss bends by at most a quarter of the mean of |(1, x)|².
-        safe_rate = 4 / (1 + np.einsum("ij,ij->", X, X, dtype=float) / len(X))
+        values = X.data if issparse(X) else X.ravel("K")
+        safe_rate = 4 / (1 + np.einsum("i,i->", values, values, dtype=float) / X.shape[0])
         warnings.warn(
             f"The loss rose from {losses[step]:.6g} to {losses[step + 1]:.6g} at step {step + 1}, "
             f"so the steps are too long. Standardise the columns, or try learning_rate="

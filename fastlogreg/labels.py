@@ -1,44 +1,50 @@
 """Class labels of any type, as numbers from 0."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from fastlogreg.checks import check_length
+from fastlogreg.checks import check_length, is_on_gpu, to_host
+from fastlogreg.sources.base import Array
 from fastlogreg.sources.memory import blocks_for
 from fastlogreg.sources.threads import fold
 
 MOST_CLASSES = 10_000
 
 
-def encode(y: Any, rows: int, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The sorted classes, each row's class number, and the rows in each class."""
+class Labels(NamedTuple):
+    classes: np.ndarray  # sorted
+    codes: Array  # each row's class number
+    counts: np.ndarray  # rows in each class
+
+
+def encode(y: Any, rows: int, n_jobs: int | None) -> Labels:
     if y is None:
         raise ValueError("LogisticRegression requires y to be passed, but the target y is None.")
     if hasattr(y, "isna") and not isinstance(getattr(y, "dtype", None), np.dtype):
         refuse_missing(np.asarray(y.isna()))
     if np.ma.isMaskedArray(y):
         refuse_missing(np.ma.getmaskarray(y))
-    y = np.asarray(y)
+    y = y if is_on_gpu(y) else np.asarray(y)
     if y.shape == (rows, 1):
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
+        warnings.warn(message, DataConversionWarning, stacklevel=7)
         y = y[:, 0]
     check_length(y, "y", rows, "row")
     try:
-        classes, codes, counts = two_classes(y, n_jobs) or many_classes(y)
+        labels = (not is_on_gpu(y) and two_classes(y, n_jobs)) or any_classes(y)
     except TypeError:
         refuse_missing(np.array([label is None or str(label) in ("nan", "<NA>") for label in y]))
         raise ValueError(
             "y mixes labels that cannot be sorted, such as text and numbers."
         ) from None
-    check_classes(classes, y)
-    return classes, codes, counts
+    check_classes(labels.classes, y)
+    return labels
 
 
-def two_classes(y: np.ndarray, n_jobs: int | None) -> Any:
+def two_classes(y: np.ndarray, n_jobs: int | None) -> Labels | None:
     """The usual case without sorting y, or None if y turns out to be another."""
     classes = np.unique(y[:: max(1, len(y) // 64)])
     if len(classes) == 1:
@@ -55,20 +61,33 @@ def two_classes(y: np.ndarray, n_jobs: int | None) -> Any:
         )
 
     counts = fold(count, blocks_for(len(y), 2), n_jobs, np.add)
-    return (classes, is_second.view(np.uint8), counts) if counts.sum() == len(y) else None
+    return Labels(classes, is_second.view(np.uint8), counts) if counts.sum() == len(y) else None
 
 
-def many_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    classes = np.unique(y)
-    codes = np.searchsorted(classes, y)
+def any_classes(y: Array) -> Labels:
+    """Sorts y only if a sample of it misses a class."""
+    for sample in y[:: max(1, len(y) // 4096)], y:
+        classes = np.unique(sample)
+        codes = np.minimum(np.searchsorted(classes, y), len(classes) - 1)
+        if (classes[codes] == y).all():
+            break
     counts = np.bincount(codes, minlength=len(classes))
-    return classes, codes.astype(np.uint8 if len(classes) <= 256 else np.uint32), counts
+    codes = codes.astype(np.uint8 if len(classes) <= 256 else np.uint32)
+    return Labels(to_host(classes), codes, to_host(counts))
 
 
-def refuse_missing(is_missing: np.ndarray) -> None:
+def decode(classes: np.ndarray, scores: Array) -> Array:
+    """The class with the highest score; with one score, the second class if it is positive."""
+    codes = (scores[:, 0] > 0).view(np.uint8) if scores.shape[1] == 1 else scores.argmax(axis=1)
+    if is_on_gpu(codes) and classes.dtype.kind in "biuf":
+        return np.asarray(classes, like=codes)[codes]
+    return classes.take(to_host(codes))
+
+
+def refuse_missing(is_missing: np.ndarray, name: str = "y") -> None:
     if is_missing.any():
         raise ValueError(
-            f"y contains NaN, infinity or a missing value at row {is_missing.argmax()}."
+            f"{name} contains NaN, infinity or a missing value at row {is_missing.argmax()}."
         )
 
 

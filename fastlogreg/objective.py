@@ -1,4 +1,4 @@
-"""The function that is minimised: Σ weight · loss + Σ_j penalty_j · w_j² / 2.
+"""The function that is minimised: Σ weight · loss, plus the penalty.
 
 Its parameters, `theta`, have a row per output: the intercept of the centred columns, then w.
 The intercept, the centring and the penalty are handled here and nowhere else.
@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogreg.sources.base import Lottery, Source
-
-PROBE_ROWS = 31
+from fastlogreg.penalty import Penalty
+from fastlogreg.sources.base import Array, Block, Lottery, Source
 
 
 class NotFiniteError(ValueError):
@@ -24,76 +23,106 @@ class NotFiniteError(ValueError):
 class Point(NamedTuple):
     theta: np.ndarray
     value: float
-    gradient: np.ndarray
+    gradient: np.ndarray  # of the smooth part
     mass: float  # the summed curvature
     sample: Callable[[], Source] | None
+
+    def checked(self) -> "Point":
+        if not math.isfinite(self.value + self.gradient.sum()):
+            raise NotFiniteError
+        return self
 
 
 @dataclass(frozen=True)
 class Objective:
     source: Source
     class_weights: np.ndarray  # the summed weight of each class
-    penalty: np.ndarray  # per column of theta; 0 for the intercept
+    penalty: Penalty
     centre: np.ndarray
     fit_intercept: bool
 
     @classmethod
     def of(
-        cls, source: Source, class_weights: np.ndarray, C: float, fit_intercept: bool
+        cls, source: Source, class_weights: np.ndarray, penalty: Penalty, fit_intercept: bool
     ) -> "Objective":
-        n = source.shape[1]
-        penalty, centre = np.full(n + 1, 1 / C), np.zeros(n)
-        penalty[0] = 0
-        if fit_intercept:
-            # A median, because one outlier would drag a mean away from all the other rows.
-            probe = source.probe(PROBE_ROWS)
-            probe.sort(axis=0)
-            centre = probe[len(probe) // 2].copy()
+        centre = source.centre() if fit_intercept else np.zeros(source.shape[1])
         return cls(source, class_weights, penalty, centre, fit_intercept)
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        return self.source.classes if self.source.classes > 2 else 1, len(self.penalty)
+        return self.source.targets.outputs, self.source.shape[1] + 1
 
     @cached_property
     def weight(self) -> float:
         return float(self.class_weights.sum())
 
     @cached_property
-    def is_penalised(self) -> bool:
-        return bool(self.penalty[1:].all())
+    def has_minimum(self) -> bool:
+        """Whether it is sure to, whatever the rows."""
+        return not self.penalty.is_free[1:].any()
 
     @cached_property
     def commonest(self) -> int:
         return int(self.class_weights.argmax())
 
+    @property
+    def is_balanced(self) -> bool:
+        """Whether each column of theta is kept summing to zero, as at a smooth optimum."""
+        return self.shape[0] > 1 and not self.penalty.kinks
+
     def on(self, sample: Source) -> "Objective":
         """The estimate of this objective from a sample of its rows."""
         return self if sample is self.source else replace(self, source=sample)
 
+    def columns(self, numbers: np.ndarray) -> "Objective":
+        """With the weights of all other columns at zero. `numbers` index theta and begin with 0."""
+        source, centre = self.source.columns(numbers[1:] - 1), self.centre[numbers[1:] - 1]
+        return replace(self, source=source, penalty=self.penalty.columns(numbers), centre=centre)
+
     def evaluate(self, theta: np.ndarray, lottery: Lottery | None = None) -> Point:
-        loss, gradient, mass, sample = self.source.sweep(self.centre, theta, lottery)
-        pull = self.penalty * theta
+        value, gradient, mass, sample = self.source.sweep(self.centre, theta, lottery)
+        pull = self.penalty.ridge * theta
         gradient += pull
+        value += float(np.vdot(pull, theta)) / 2
+        if self.penalty.kinks:
+            value += self.penalty.kinks.value(theta)
         if not self.fit_intercept:
             gradient[:, 0] = 0
-        if len(theta) > 1:  # the classes' slopes add up to zero; rounding must not say otherwise
+        if self.is_balanced:  # the classes' slopes add up to zero; rounding must not say otherwise
             gradient[self.commonest] -= gradient.sum(axis=0)
-        return Point(theta, loss + float(np.vdot(pull, theta)) / 2, gradient, mass, sample)
+        return Point(theta, value, gradient, mass, sample)
 
-    def null_model(self) -> tuple[np.ndarray, float]:
-        """The best theta that has w = 0, and its value."""
-        theta = np.zeros(self.shape)
-        if not self.fit_intercept:
-            return theta, self.weight * math.log(self.source.classes)
-        logs = np.log(self.class_weights / self.weight)
+    def scores(self, block: Block, theta: np.ndarray) -> Array:
+        scores = block.scores(self.centre, theta)
+        return scores if block.offset is None else scores + block.offset.T
+
+    def null_model(self) -> tuple[np.ndarray, float | None]:
+        """A good theta with w as near 0 as may be, and its value if that needs no pass."""
+        theta, targets = np.zeros(self.shape), self.source.targets
+        shares = self.class_weights / self.weight
+        logs = (
+            np.log(shares) if self.fit_intercept else np.full(len(shares), -math.log(len(shares)))
+        )
         theta[:, 0] = logs[1] - logs[0] if len(theta) == 1 else logs - logs.mean()
-        return theta, float(-self.class_weights @ logs)
+        if targets.offset is not None and self.fit_intercept:
+            shift = np.array(targets.offset.mean(axis=1).tolist())
+            theta[:, 0] -= shift if len(theta) == 1 else shift - shift.mean()
+        theta = self.penalty.kinks.clip(theta) if self.penalty.kinks else theta
+        is_plain = targets.offset is None and not (self.penalty.kinks and theta[:, 1:].any())
+        return theta, float(-self.class_weights @ logs) if is_plain else None
 
     def theta_of(self, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         theta = np.column_stack([(intercept + coef @ self.centre) * self.fit_intercept, coef])
-        return theta if len(theta) == 1 else theta - theta.mean(axis=0)
+        if self.penalty.kinks:
+            return self.penalty.kinks.clip(theta)
+        return theta - theta.mean(axis=0) if self.is_balanced else theta
 
     def coefficients(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights and intercepts for the columns as the user gave them."""
-        return theta[:, 1:].copy(), theta[:, 0] - theta[:, 1:] @ self.centre
+        kinks = self.penalty.kinks
+        theta = kinks.clip(theta) if kinks else theta.copy()
+        theta[:, 0] -= theta[:, 1:] @ self.centre
+        if kinks and len(theta) > 1:  # only these columns can shift for all classes at no cost
+            loose = self.penalty.is_free & (kinks.lower == -np.inf) & (kinks.upper == np.inf)
+            theta -= theta.mean(axis=0) * loose
+        return theta[:, 1:].copy(), theta[:, 0].copy()

@@ -5,11 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastlogreg.table import Table
-
-
-def plain(value: Any) -> str:
-    """Text from a file, with anything that a terminal would act on spelled out."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+from fastlogreg.text import aligned, plain
 
 
 def report(model: Any, table: Table) -> str:
@@ -25,10 +21,8 @@ def report(model: Any, table: Table) -> str:
 
     terms = ["(intercept)", *map(plain, table.columns)]
     estimates = np.column_stack([model.intercept_, model.coef_]).T
-    width, cell = max(map(len, terms)), max(12, *map(len, headings))
-    rows = [f"{'term':<{width}}" + "".join(f"  {heading:>{cell}}" for heading in headings)]
-    for term, values in zip(terms, estimates, strict=True):
-        rows.append(f"{term:<{width}}" + "".join(f"  {value:>{cell}.6g}" for value in values))
+    cells = [[term, *(f"{v:.6g}" for v in row)] for term, row in zip(terms, estimates, strict=True)]
+    rows = aligned([["term", *headings], *cells])
 
     log_p = model.predict_log_proba(table.X)
     loss, null_loss = -log_p[np.arange(m), codes].mean(), -counts / m @ np.log(counts / m)

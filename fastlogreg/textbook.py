@@ -59,6 +59,61 @@ def gradient(X: np.ndarray, y: np.ndarray, w: np.ndarray, b: float) -> tuple[np.
 
 
 @njit
+def log_softmax(z: np.ndarray) -> np.ndarray:
+    """ln p_k = z_k - ln Σ_l e^z_l for many classes, with the top score taken out first."""
+    top, others = np.argmax(z), 0.0
+    for k in range(len(z)):
+        others += math.exp(z[k] - z[top]) if k != top else 0.0
+    log_p = np.empty(len(z))
+    for k in range(len(z)):
+        log_p[k] = z[k] - z[top] - math.log1p(others)
+    return log_p
+
+
+@njit
+def softmax_loss(X: np.ndarray, y: np.ndarray, W: np.ndarray, b: np.ndarray) -> float:
+    """-1/m Σ_i ln p_{i,y_i}, where y numbers the classes from 0 and W has a row for each."""
+    m, _ = _softmax_shape(X, y, W, b)
+    total = 0.0
+    for i in range(m):
+        total += log_softmax(_class_scores(X[i], W, b))[y[i]]
+    return -total / m
+
+
+@njit
+def softmax_gradient(
+    X: np.ndarray, y: np.ndarray, W: np.ndarray, b: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """∂loss/∂W_kj = -1/m Σ_i ([y_i = k] - p_ik) x_ij, and ∂loss/∂b_k."""
+    m, n = _softmax_shape(X, y, W, b)
+    dW, db = np.zeros(W.shape), np.zeros(len(b))
+    for i in range(m):
+        log_p = log_softmax(_class_scores(X[i], W, b))
+        for k in range(len(b)):
+            error = -math.expm1(log_p[k]) if y[i] == k else -math.exp(log_p[k])
+            for j in range(n):
+                dW[k, j] -= error * X[i, j] / m
+            db[k] -= error / m
+    return dW, db
+
+
+@njit
+def _class_scores(x: np.ndarray, W: np.ndarray, b: np.ndarray) -> np.ndarray:
+    z = b.astype(np.float64)
+    for k in range(len(b)):
+        for j in range(len(x)):
+            z[k] += W[k, j] * x[j]
+    return z
+
+
+@njit
+def _softmax_shape(X: np.ndarray, y: np.ndarray, W: np.ndarray, b: np.ndarray) -> tuple[int, int]:
+    if len(W) != len(b) or y.min() < 0 or y.max() >= len(b):
+        raise ValueError("W needs a row and b a value per class, and y numbers them from 0.")
+    return _shape(X, y, W[0])
+
+
+@njit
 def _shape(X: np.ndarray, y: np.ndarray, w: np.ndarray) -> tuple[int, int]:
     """Compiled loops do not check bounds, so the lengths are checked once, here."""
     m, n = X.shape

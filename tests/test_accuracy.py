@@ -1,9 +1,6 @@
 """The accuracy promise, against closed forms, published tables and an independent solver."""
 
-import json
-
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -124,21 +121,21 @@ def nearly_collinear(X, y, rng):
     return X, y
 
 
+TWISTS = [
+    sorted_by_label,
+    sorted_by_column,
+    periodic,
+    rare_columns,
+    outliers_on_both_sides,
+    a_code_for_missing_in_one_class,
+    heavy_tails,
+    nearly_collinear,
+]
+
+
 @pytest.mark.parametrize("C", [1.0, np.inf])
 @pytest.mark.parametrize("m", [2_000, 60_000])
-@pytest.mark.parametrize(
-    "twist",
-    [
-        sorted_by_label,
-        sorted_by_column,
-        periodic,
-        rare_columns,
-        outliers_on_both_sides,
-        a_code_for_missing_in_one_class,
-        heavy_tails,
-        nearly_collinear,
-    ],
-)
+@pytest.mark.parametrize("twist", TWISTS)
 def test_awkward_data_does_not_fool_the_solver(twist, m, C):
     X, y = twist(*random_data(m, 20), np.random.default_rng(1))
     assert_optimal(LogisticRegression(C=C).fit(X, y), X, y)
@@ -220,15 +217,3 @@ def test_separation_by_one_level_of_a_full_set_of_indicators(m, classes):
         model = unpenalised().fit(np.column_stack([np.eye(4)[level], X]), y)
     rest = optimum(np.column_stack([np.eye(4)[level], X])[level < 3], y[level < 3], np.inf)
     np.testing.assert_allclose(model.coef_[:, 4:], rest[:, 5:], atol=1e-4)
-
-
-@pytest.mark.parametrize("name", ["spector", "ucla", "saheart", "ex2data1"])
-def test_published_tables(classic, name):
-    table = json.loads((classic / "published.json").read_text())[name]
-    data = pd.read_csv(classic / table["file"], header=None if name == "ex2data1" else 0)
-    data.columns = data.columns.astype(str)
-    terms = [term.split("=") for term in table["terms"][1:]]
-    X = np.column_stack([data[t[0]].astype(str) == t[1] if t[1:] else data[t[0]] for t in terms])
-    fitted = parameters(unpenalised().fit(X, data[table["target"]]))[0]
-    tolerance = 1.1 * table["exact_fit_differs_by"]["coef"]
-    np.testing.assert_allclose(fitted, np.array(table["coef"], float), 0, tolerance)

@@ -34,3 +34,15 @@ def test_gradient_is_the_slope_of_the_loss():
 def test_wrong_lengths_are_refused(function, labels, weights):
     with pytest.raises(ValueError, match="a value per"):
         function(np.ones((5, 2)), np.ones(labels), np.ones(weights), 0.0)
+
+
+def test_softmax_of_two_classes_is_the_sigmoid():
+    X, y = random_data(50, 3)
+    w = np.array([300.0, -1.0, 0.2])
+    W, b = np.array([np.ones(3), 1 + w]), np.array([-1000, -999.5])
+    assert textbook.softmax_loss(X, y, W, b) == pytest.approx(textbook.loss(X, y, w, 0.5))
+    (dW, db), expected = (
+        textbook.softmax_gradient(X, y, W, b),
+        np.append(*textbook.gradient(X, y, w, 0.5)),
+    )
+    np.testing.assert_allclose(np.c_[dW, db], [-expected, expected], 1e-9)

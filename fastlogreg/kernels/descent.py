@@ -17,6 +17,7 @@ def take_steps(
     X: Array,
     y: Array,
     weights: Array,
+    offset: Array,
     centre: Array,
     coef: Array,
     gradient: Array,
@@ -26,6 +27,6 @@ def take_steps(
     nothing = losses[:0]
     for step in range(len(losses)):
         losses[step], _ = sweep(
-            X, 0, len(X), y, weights, None, centre, coef, gradient, nothing, 0.0, nothing
+            X, 0, len(y), y, weights, offset, None, centre, coef, gradient, nothing, 0.0, nothing
         )
         take_step(coef, gradient, rate)

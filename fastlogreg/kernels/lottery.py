@@ -24,5 +24,10 @@ def draw(start: int, chance: Array, salt: int, is_kept: Array) -> None:
 
 @kernel
 def class_chances(y: Array, rates: Array, chance: Array) -> None:
-    for i in range(index(len(y))):
-        chance[i] = rates[y[i]]
+    """A share of events counts as that much of each class."""
+    if len(rates) == 2:
+        for i in range(index(len(y))):
+            chance[i] = rates[0] * (1.0 - y[i]) + rates[1] * y[i]
+    else:
+        for i in range(index(len(y))):
+            chance[i] = rates[index(y[i])]

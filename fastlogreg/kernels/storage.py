@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from fastlogreg.kernels import by_columns, by_rows
+from fastlogreg.kernels import by_columns, by_entries, by_rows
 from fastlogreg.kernels.compiler import dispatched
 
 
 def by_storage(name: str) -> Any:
-    return dispatched(lambda X, *_: getattr(by_rows if X.layout == "C" else by_columns, name))
+    modules = {"C": by_rows, "F": by_columns, None: by_entries}
+    return dispatched(lambda X, *_: getattr(modules[getattr(X, "layout", None)], name))
 
 
 tile_shape = by_storage("tile_shape")

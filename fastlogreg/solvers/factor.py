@@ -1,6 +1,6 @@
 """A Hessian, factorised as cheaply as its condition allows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -11,6 +11,7 @@ from fastlogreg.curvature import Curvature
 # diagonal) that it resolves and the smallest diagonal entry that is safe from underflow.
 # After them comes a QR decomposition of the rows.
 CHOLESKY_METHODS = [(np.float32, 1e-5, 1e-20), (np.float64, 1e-12, 1e-280)]
+FOR_COVARIANCE = [(np.float64, 1e-8, 1e-280)]  # whose errors no later step corrects
 ALIASED = 1e-10  # a column is aliased if the earlier ones explain all but this much of it
 DIGITS_OF_DATA = 1e-14  # or all but the rounding of its own values
 
@@ -34,14 +35,27 @@ class Factor(NamedTuple):
             solution.put(self.kept, self.unit * scaled)
         return solution if len(solution) == 1 else solution - solution.mean(axis=0)
 
+    def inverse_root(self) -> np.ndarray:
+        """A matrix B, with a row per parameter, such that B Bᵀ = H⁻¹."""
+        root = np.zeros((len(self.diagonal), len(self.kept)))
+        if len(self.kept):
+            root[self.kept] = self.unit[:, None] * np.triu(lapack.dtrtri(self.R)[0])
+        return root
+
+    def log_determinant(self) -> float:
+        return float(2 * (np.log(self.R.diagonal()) - np.log(self.unit)).sum())
+
+    def null_space(self) -> np.ndarray:
+        """For each aliased parameter, a direction that moves it and has no curvature."""
+        directions = np.zeros((len(self.aliased), len(self.diagonal)))
+        if self.coupling is not None:
+            directions -= (self.inverse_root() @ self.coupling).T
+        directions[np.arange(len(self.aliased)), self.aliased] = 1
+        return directions
+
     def without_aliased(self, theta: np.ndarray) -> np.ndarray:
         """The same scores, with the aliased parameters' work handed to those that alias them."""
-        moved = theta.take(self.aliased)
-        theta = theta.copy()
-        theta.put(self.aliased, 0)
-        if self.coupling is not None and len(self.kept):
-            theta.flat[self.kept] += self.unit * lapack.dtrtrs(self.R, self.coupling @ moved)[0]
-        return theta
+        return theta - (theta.take(self.aliased) @ self.null_space()).reshape(theta.shape)
 
     def unexplained(self, gradient: np.ndarray) -> np.ndarray:
         """The slope along aliased parameters that a Newton step on the others would leave."""
@@ -52,7 +66,9 @@ class Factor(NamedTuple):
         return np.asarray(slope - whitened @ self.coupling)
 
 
-def factorise(curvature: Curvature, first_method: int = 0) -> Factor:
+def factorise(
+    curvature: Curvature, first_method: int = 0, methods: list[Any] = CHOLESKY_METHODS
+) -> Factor:
     objective = curvature.objective
     # Softmax ignores a shift of all classes, so the commonest is held still during a solve.
     # Recentring the step afterwards is exact, as the Hessian's penalty is for centred steps.
@@ -64,8 +80,8 @@ def factorise(curvature: Curvature, first_method: int = 0) -> Factor:
     kept, aliased = present.ravel().nonzero()[0], (free ^ present).ravel().nonzero()[0]
     scale = curvature.scale.take(kept, mode="wrap")
 
-    for method in range(first_method, len(CHOLESKY_METHODS)) if len(kept) else ():
-        dtype, resolution, smallest_square = CHOLESKY_METHODS[method]
+    for method in range(first_method, len(methods)) if len(kept) else ():
+        dtype, resolution, smallest_square = methods[method]
         hessian = curvature.hessian(dtype)
         squares = hessian.diagonal().copy()
         if len(kept) < len(hessian):
@@ -92,14 +108,14 @@ def factorise(curvature: Curvature, first_method: int = 0) -> Factor:
     R = np.asfortranarray(coordinates[:, kept] * inverse)
     coupling = coordinates[:, aliased] / np.where(unscale > 0, unscale, 1)
     unit = curvature.scale.take(kept, mode="wrap") * inverse
-    return Factor(R, kept, unit, aliased, coupling, squares, len(CHOLESKY_METHODS))
+    return Factor(R, kept, unit, aliased, coupling, squares, len(methods))
 
 
 def rounding(curvature: Curvature, squares: np.ndarray) -> np.ndarray:
     """How much of each scaled column's length may be the rounding of its uncentred values."""
     objective, scale = curvature.objective, curvature.scale
     noise = np.zeros(objective.shape)
-    if objective.fit_intercept and not objective.is_penalised:
+    if objective.fit_intercept and not objective.has_minimum:
         ones = np.sqrt(squares[:: len(scale), None]) / scale[0]
         noise[:, 1:] = DIGITS_OF_DATA * np.abs(objective.centre) * scale[1:] * ones
     return noise

@@ -24,19 +24,29 @@ def line_search(
     objective: Objective, start: Point, direction: np.ndarray, lottery: Lottery | None
 ) -> Point:
     """A lower point where the slope has eased, or `start` if rounding hides every gain."""
-    initial = float(np.vdot(start.gradient, direction))
+    kinks = objective.penalty.kinks
+
+    def slope_at(point: Point) -> float:
+        slope = float(np.vdot(point.gradient, direction))
+        return slope + kinks.slope(point.theta, direction, point is start) if kinks else slope
+
+    initial = slope_at(start)
     best, near, far = start, Trial(0.0, start.value, initial), None
     step, widths = 1.0, [math.inf, math.inf]
     for number in range(MOST_TRIALS if initial < 0 else 0):
-        point = objective.evaluate(start.theta + step * direction, lottery)
-        trial = Trial(step, point.value, float(np.vdot(point.gradient, direction)))
+        theta = start.theta + step * direction
+        point = objective.evaluate(kinks.clip(theta) if kinks else theta, lottery)
+        trial = Trial(step, point.value, slope_at(point))
         # By convexity a negative slope proves a gain, even one too small to show in the value.
         gained = math.isfinite(trial.value + trial.slope) and (
             (trial.slope <= 0 and trial.value < start.value * (1 + WORST_ROUNDING))
             or trial.value < start.value + 1e-4 * step * initial - ROUNDING * start.value
             or (trial.value < start.value * (1 + ROUNDING) and trial.slope < -initial)
         )
-        if gained and trial.slope >= initial * (FLAT_AFTER_MISS if far else FLAT_ENOUGH):
+        is_flat = trial.slope >= initial * (FLAT_AFTER_MISS if far else FLAT_ENOUGH)
+        if gained and (
+            is_flat or kinks
+        ):  # a longer step would pass the kinks that this one aims at
             return point
         if gained:
             best, near = point, trial

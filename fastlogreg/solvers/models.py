@@ -1,13 +1,16 @@
-"""Models of the Hessian. Each solves for a step, and says how far its verdict can be trusted."""
+"""Models of the Hessian. Each proposes steps, and says how far its verdict can be trusted."""
 
 import math
+from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fastlogreg.curvature import Curvature, column_scale, fitted
-from fastlogreg.objective import Objective
+from fastlogreg.curvature import Curvature, fitted
+from fastlogreg.objective import Objective, Point
 from fastlogreg.solvers.factor import factorise
+from fastlogreg.solvers.secants import Secants
 from fastlogreg.sources.base import Array, Block
 
 UNDERFLOW = 745  # a row with this lead over the other classes has no curvature at all
@@ -26,44 +29,46 @@ class Movement(NamedTuple):
     steepest: float  # the largest lead of one class over another
 
 
-def inverse_lengths(curvature: Curvature, squares: np.ndarray) -> np.ndarray:
-    """1 / √H_jj from the scaled diagonal. Any value in a column that had none is remarkable."""
-    inverse = np.full(len(squares), 1e290)
-    np.divide(curvature.scale, np.sqrt(squares), out=inverse, where=squares > 0)
-    inverse[0] = min(inverse[0], 1e100) * curvature.objective.fit_intercept
-    return np.minimum(inverse, 1e290)
+class Model(ABC):
+    squares: np.ndarray  # the diagonal of the scaled Hessian
 
-
-class Factored:
-    """The Hessian of a sample of the rows, or of all."""
-
-    def __init__(
-        self, rows: Objective, theta: np.ndarray, scale: np.ndarray, is_exact: bool, method: int = 0
-    ) -> None:
-        self.rows, self.theta, self.is_exact = rows, theta, is_exact
+    def __init__(self, rows: Objective, theta: np.ndarray, scale: np.ndarray) -> None:
+        self.rows, self.theta = rows, theta
         self.curvature = Curvature(rows, scale, fitted(rows, theta))
-        self.factor = factorise(self.curvature, method)
-        self.solve = self.factor.solve
+
+    @abstractmethod
+    def direction(self, point: Point) -> np.ndarray:
+        """The step from the next point of a descent."""
+
+    @abstractmethod
+    def gap(self, point: Point, direction: np.ndarray) -> float:
+        """How far the point is above the minimum."""
 
     def inverse_lengths(self) -> np.ndarray:
-        return inverse_lengths(
-            self.curvature, self.factor.diagonal.reshape(self.theta.shape).sum(0)
+        """1 / √H_jj for each column. Any value in a column that had none is remarkable."""
+        scale = self.curvature.scale
+        squares, inverse = (
+            self.squares.reshape(-1, len(scale)).sum(axis=0),
+            np.full(len(scale), 1e290),
         )
+        np.divide(scale, np.sqrt(squares), out=inverse, where=squares > 0)
+        inverse[0] = min(inverse[0], 1e100) * self.rows.fit_intercept
+        return np.minimum(inverse, 1e290)
 
-    def gap(self, gradient: np.ndarray, direction: np.ndarray) -> float:
-        """The Newton decrement: how far above its minimum the objective would be, if quadratic."""
-        gap = -float(np.vdot(gradient, direction)) / 2
-        if not self.is_exact and len(self.factor.aliased):  # perhaps only in the sample
-            unit = self.inverse_lengths().take(self.factor.aliased, mode="wrap")
-            slope = unit * self.factor.unexplained(gradient)
-            gap += min(float(slope @ slope) / UNSEEN_CURVATURE, 1e300)
-        return gap
+
+class Hessian(Model):
+    """The whole matrix, of a sample of the rows or of all."""
+
+    def __init__(self, rows: Objective, theta: np.ndarray, scale: np.ndarray, is_exact: bool):
+        super().__init__(rows, theta, scale)
+        self.is_exact = is_exact
 
     def movement_bound(self, theta: np.ndarray, direction: np.ndarray) -> Movement:
         """A bound on `movement` that reads no rows."""
         scale, coef = self.curvature.scale, np.abs([theta, theta - self.theta, direction])
         reach = np.divide(self.rows.weight**-0.5, scale, out=np.zeros(len(scale)), where=scale > 0)
         steepest, drift, change = (coef @ reach).sum(axis=1).tolist()
+        steepest = steepest if self.rows.source.targets.offset is None else math.inf
         return Movement(change, change * math.exp(min(drift, MOST_DRIFT)), steepest)
 
     def movement(self, theta: np.ndarray, direction: np.ndarray) -> Movement:
@@ -71,7 +76,9 @@ class Factored:
         coef = np.concatenate([theta, theta - self.theta, direction])
 
         def step(block: Block) -> Array:
-            xp, scores = block.xp, block.predict(self.rows.centre, coef, as_probabilities=False)
+            xp, scores = block.xp, block.scores(self.rows.centre, coef)
+            if block.offset is not None:
+                scores[:, :outputs] += block.offset.T
             if outputs == 1:
                 steepest, drift, change = abs(scores).T
                 lead = steepest
@@ -89,32 +96,66 @@ class Factored:
         return Movement(*self.rows.source.total(step, 8 * outputs, np.maximum))
 
 
-class Diagonal:
+class Factored(Hessian):
+    def __init__(
+        self, rows: Objective, theta: np.ndarray, scale: np.ndarray, is_exact: bool, method: int = 0
+    ) -> None:
+        super().__init__(rows, theta, scale, is_exact)
+        self.factor = factorise(self.curvature, method)
+        self.squares, self.secants = self.factor.diagonal, Secants(theta.size)
+
+    def direction(self, point: Point) -> np.ndarray:
+        return self.secants.direction(point, self.factor.solve(point.gradient))
+
+    def gap(self, point: Point, direction: np.ndarray) -> float:
+        """The Newton decrement: exact if the objective were quadratic."""
+        gap = -float(np.vdot(point.gradient, direction)) / 2
+        if not self.is_exact and len(self.factor.aliased):  # perhaps only in the sample
+            unit = self.inverse_lengths().take(self.factor.aliased, mode="wrap")
+            slope = unit * self.factor.unexplained(point.gradient)
+            gap += min(float(slope @ slope) / UNSEEN_CURVATURE, 1e300)
+        return gap
+
+
+class Diagonal(Model):
     """The diagonal of the Hessian of the centred columns: for too many parameters to factorise."""
 
-    def __init__(self, rows: Objective, theta: np.ndarray) -> None:
-        self.curvature = Curvature(rows, column_scale(rows), fitted(rows, theta))
-        self.penalty, scale, ridge = rows.penalty[1:], self.curvature.scale, self.curvature.ridge
-        sums, squares = self.curvature.moments()
-        self.squares = squares + ridge
+    def __init__(self, rows: Objective, theta: np.ndarray, scale: np.ndarray) -> None:
+        super().__init__(rows, theta, scale)
+        self.ridge, (sums, squares) = rows.penalty.ridge[1:], self.curvature.moments()
+        self.squares = squares + self.curvature.ridge
         mean = sums / squares[0] if squares[0] else np.zeros(len(sums))
         spread = np.maximum(squares - mean * sums, 1e-12 * squares)
         spread[0] = squares[0]
-        spread = spread / len(theta) + ridge
+        spread = spread / len(theta) + self.curvature.ridge
         self.unit = np.divide(scale, np.sqrt(spread), out=np.zeros(len(scale)), where=spread > 0)
         self.mean = np.divide(mean * scale[0], scale, out=np.zeros(len(scale)), where=scale > 0)
         self.mean[0] = 0
 
-    def inverse_lengths(self) -> np.ndarray:
-        return inverse_lengths(self.curvature, self.squares)
+    @cached_property
+    def secants(self) -> Secants:
+        return Secants(self.theta.size)
 
-    def solve(self, gradient: np.ndarray) -> np.ndarray:
-        solution = (gradient - gradient[:, :1] * self.mean) * self.unit * self.unit
+    def direction(self, point: Point) -> np.ndarray:
+        return self.secants.direction(point, self.solve(point.gradient))
+
+    def solve(self, gradient: np.ndarray, moves: np.ndarray | None = None) -> np.ndarray:
+        solution = gradient - gradient[:, :1] * self.mean
+        solution *= self.unit
+        solution *= self.unit if moves is None else self.unit * moves
         solution[:, 0] -= solution @ self.mean
-        return solution
+        return np.asarray(solution)
 
-    def gap(self, gradient: np.ndarray, direction: np.ndarray) -> float:
-        """A bound from the penalty's curvature alone, since a diagonal misses correlations."""
+    def gap(self, point: Point, direction: np.ndarray) -> float:
+        return self.bound(point.gradient)
+
+    def bound(self, gradient: np.ndarray) -> float:
+        """The gap if only the penalty gave curvature, since a diagonal misses correlations."""
         centred = gradient - gradient[:, :1] * self.mean
-        intercept = np.square(centred[:, 0] * self.unit[0]).sum()
-        return float(intercept + (np.square(centred[:, 1:]) / self.penalty).sum()) / 2
+        centred *= self._flattest_unit
+        return float(np.vdot(centred, centred)) / 2
+
+    @cached_property
+    def _flattest_unit(self) -> np.ndarray:
+        unit = np.where(self.ridge > 0, self.ridge**-0.5, 100 * self.unit[1:])
+        return np.concatenate((self.unit[:1], unit))

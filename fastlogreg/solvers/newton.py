@@ -1,13 +1,22 @@
 """Quasi-Newton descent: exact gradients, and a model of the Hessian that is renewed if it pays."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from fastlogreg.curvature import reach
 from fastlogreg.objective import Objective, Point
 from fastlogreg.solvers.line_search import line_search
-from fastlogreg.solvers.plan import Plan
-from fastlogreg.solvers.secants import Secants
+from fastlogreg.solvers.models import Factored
+from fastlogreg.solvers.plan import Plan, pass_time, sample_unit
 from fastlogreg.solvers.stopping import Answer, Goal, Judge, Outcome
+from fastlogreg.sources.base import PROBE_ROWS
+
+PILOT_SHARE = 1 / 32
+PILOT_ROWS_PER_PARAMETER = 60
+PILOT_WORTH = 1.5e6  # the time of a pass below which a pilot fit saves nothing
 
 
 @dataclass
@@ -23,6 +32,20 @@ class Progress:
             self.report(f"iteration {self.iterations}: objective {point.value:.15g}")
 
 
+def minimise(plan: Plan, start: np.ndarray | None, goal: Goal, progress: Progress) -> Answer:
+    objective = plan.objective
+    null, null_value = objective.null_model()
+    if plan.samples:
+        start = scout(plan, start)
+    point = objective.evaluate(null if start is None else start, plan.lottery())
+    if start is not None:
+        null_value = objective.evaluate(null).value if null_value is None else null_value
+        if not point.value <= null_value * (1 + 1e-9):
+            point = objective.evaluate(null, plan.lottery())
+    progress.record(point.checked())
+    return descend(point, plan, goal, progress)
+
+
 def descend(point: Point, plan: Plan, goal: Goal, progress: Progress) -> Answer:
     objective, judge = plan.objective, Judge(plan.objective, goal)
     is_cold = not point.theta[:, 1:].any()
@@ -30,16 +53,16 @@ def descend(point: Point, plan: Plan, goal: Goal, progress: Progress) -> Answer:
         if (model := plan.build(point)) is None:
             return Answer(point.theta, Outcome.STUCK)
         progress.iterations += 1
-        secants, is_last = Secants(model.solve, point.theta.size), False
+        steps, is_last = 0, False
         while not is_last:
-            direction = secants.direction(point)
+            direction, steps = model.direction(point), steps + 1
             if answer := judge.after_step(model, point, direction):
                 return answer
-            if is_cold:
-                direction, is_cold = direction * discriminant_stretch(objective, judge.gap), False
+            if is_cold and isinstance(model, Factored):
+                direction = direction * discriminant_stretch(objective, judge.gap)
             # The pass for a model's last step also draws the sample for the next.
-            is_slow = secants.count >= plan.cost and judge.steps_to_go(point) > plan.next_cost() + 2
-            is_last = secants.count > 1 and (is_slow or judge.is_unsettled)
+            is_slow = steps >= plan.cost and judge.steps_to_go(point) > plan.next_cost() + 2
+            is_cold, is_last = False, steps > 1 and (is_slow or judge.is_unsettled)
             lottery = plan.lottery(point.mass) if is_last else None
             before, point = point, line_search(objective, point, direction, lottery)
             if point is before:
@@ -56,5 +79,36 @@ def discriminant_stretch(objective: Objective, gap: float) -> float:
 
     Dividing it by 1 - R² gives the linear discriminant, which is usually much nearer.
     """
-    explained = 2 * gap / objective.weight / (objective.source.classes - 1)
+    explained = 2 * gap / objective.weight / (len(objective.class_weights) - 1)
     return 1 / (1 - explained) if 0 < explained < 0.75 else 1.0
+
+
+def scout(plan: Plan, start: np.ndarray | None) -> np.ndarray | None:
+    """Guide the plan by a sample that favours rare classes, and start from its fit if that pays."""
+    objective, m = plan.objective, plan.objective.source.shape[0]
+    needed = PILOT_ROWS_PER_PARAMETER * sample_unit(objective)
+    fits_pilot = start is None and needed < m / 6 and pass_time(objective) > PILOT_WORTH
+    rows = max(m * PILOT_SHARE, needed) if fits_pilot else max(m * PILOT_SHARE / 4, 500)
+    rates = rows / len(objective.class_weights) / objective.class_weights
+    pilot = objective.on(objective.source.thin(rates))
+    if fits_pilot and pilot is not objective:
+        row_weight = objective.weight / rows
+        braked = replace(pilot.penalty, ridge=pilot.penalty.ridge + row_weight * brake(pilot))
+        pilot_plan = Plan(replace(pilot, penalty=braked))
+        sampling_error = row_weight * math.prod(objective.shape) / 2
+        goal = Goal(absolute=sampling_error / 25, is_rough=True)
+        start = minimise(pilot_plan, None, goal, Progress(max_iter=10)).theta
+        plan.guide = pilot_plan.guide
+    else:
+        plan.survey(pilot, objective.null_model()[0] if start is None else start)
+    if start is None:  # far from the optimum, a rough Hessian does as well as a good one
+        plan.rows /= 4
+    return start
+
+
+def brake(pilot: Objective) -> np.ndarray:
+    """The curvature of one more row, to keep a rare column from fitting its few rows too well."""
+    size = np.abs(pilot.source.probe(PROBE_ROWS) - pilot.centre).max(axis=0)
+    if not size.all():
+        size = np.where(size > 0, size, reach(pilot)[1:])
+    return np.concatenate(([0], np.square(np.clip(size, 1e-150, 1e140)) / 4))

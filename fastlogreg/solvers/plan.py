@@ -10,7 +10,8 @@ import numpy as np
 
 from fastlogreg.curvature import column_scale
 from fastlogreg.objective import Objective, Point
-from fastlogreg.solvers.models import Diagonal, Factored
+from fastlogreg.solvers.models import Diagonal, Factored, Model
+from fastlogreg.solvers.proximal import Gram, Orthant
 from fastlogreg.sources.base import Lottery
 
 MOST_FACTORED = 20_000  # parameters: the matrix takes 3.2 GB
@@ -21,18 +22,26 @@ LOTTERY_COST = 0.4
 
 # Rough times, in units of one cell of X in a pass.
 CALL_TIME, ROW_TIME, MULTIPLY_TIME = 150_000, 12, 1 / 20
+ENTRY_TIME, PARAMETER_TIME = 3, 60
+FACTORISATIONS_WITH_KINKS = 4
 
 
 def pass_time(objective: Objective) -> float:
-    outputs, columns = objective.shape
-    return CALL_TIME + objective.source.shape[0] * (columns + ROW_TIME) * (1 + outputs) / 2
+    (outputs, columns), source = objective.shape, objective.source
+    row = (columns if source.is_dense else ENTRY_TIME * source.entries) + ROW_TIME
+    return CALL_TIME + (
+        source.shape[0] * row * (1 + outputs) / 2 + PARAMETER_TIME * outputs * columns
+    )
 
 
 def factor_cost(objective: Objective, rows: float) -> float:
-    size = math.prod(objective.shape)
-    products = rows * size**2 / 2 + size**3 * 2 / 3
-    time = 2 * CALL_TIME + 3 * rows * (size + ROW_TIME) + products * MULTIPLY_TIME
-    return time / pass_time(objective)
+    size, entries = math.prod(objective.shape), objective.shape[0] * objective.source.entries
+    per_row = 3 * (size + ROW_TIME) + size**2 / 2 * MULTIPLY_TIME
+    if not objective.source.is_dense:
+        per_row = min(per_row, 3 * (ENTRY_TIME * entries + ROW_TIME) + ENTRY_TIME * entries**2)
+    factorising = 20 * size**2 + size**3 * 2 / 3 * MULTIPLY_TIME
+    factorising *= FACTORISATIONS_WITH_KINKS if objective.penalty.kinks else 1
+    return (2 * CALL_TIME + rows * per_row + factorising) / pass_time(objective)
 
 
 def sample_unit(objective: Objective) -> float:
@@ -55,13 +64,12 @@ class Plan:
         self.rows = self.good_rows
         self.diagonal_passes = self._patience() if diagonal_passes is None else diagonal_passes
         self.cost = 0.0  # of the present model
-        self.guide: tuple[Factored | Diagonal, float] | None = None  # and the curvature it saw
-        self._exact: Factored | None = None
+        self.guide: tuple[Model, float] | None = None  # and the curvature it saw
 
     def _patience(self) -> float:
         """Spend on cheap steps what the factorisation would cost, and so at most double it."""
         size = math.prod(self.objective.shape)
-        if not self.objective.is_penalised:
+        if not self.objective.has_minimum and self.objective.penalty.is_free.mean() > 0.5:
             if size > MOST_FACTORED:
                 raise ValueError(
                     f"A fit with no penalty is limited to {MOST_FACTORED:,} coefficients, and "
@@ -89,7 +97,7 @@ class Plan:
 
     def survey(self, rows: Objective, theta: np.ndarray) -> None:
         """Learn from some rows what an ordinary row looks like, to guide the first lottery."""
-        self.guide = Diagonal(rows, theta), rows.evaluate(theta).mass
+        self.guide = Diagonal(rows, theta, column_scale(rows)), rows.evaluate(theta).mass
 
     def lottery(self, mass: float | None = None) -> Lottery | None:
         """The draw that the next model needs, given the latest summed curvature."""
@@ -101,26 +109,38 @@ class Plan:
         floor = CURVATURE_FLOOR * mass / self.objective.weight
         return Lottery(floor, math.sqrt(rate) * model.inverse_lengths(), salt=int(self.rows))
 
-    def build(self, point: Point) -> Factored | Diagonal | None:
+    def build(self, point: Point) -> Model | None:
         """The next model, or None when the plan has no more."""
-        model: Factored | Diagonal
         if self.diagonal_passes > 0:
             # Each lasts twice as long as the one before: a new one forgets what L-BFGS learned.
             self.cost = min(max(2 * self.cost, DIAGONAL_COST), self.diagonal_passes)
             self.diagonal_passes -= self.cost
-            model = Diagonal(self.objective, point.theta)
+            model = self._diagonal(point.theta)
         elif self.may_factor:
             rows = self.objective.on(point.sample()) if point.sample else self.objective
-            if rows is not self.objective:
-                model = Factored(rows, point.theta, column_scale(rows), is_exact=False)
-            else:
-                last = self._exact
-                scale = last.curvature.scale if last else column_scale(rows)
-                method = last.factor.method if last else 0
-                model = self._exact = Factored(rows, point.theta, scale, True, method)
+            model = self._hessian(rows, point.theta)
             self.cost = factor_cost(self.objective, rows.source.shape[0])
             self.rows = min(max(2 * self.rows, self.good_rows), self.m)
         else:
             return None
         self.guide = model, point.mass
         return model
+
+    def _diagonal(self, theta: np.ndarray) -> Model:
+        objective, last = self.objective, self.guide and self.guide[0]
+        if kinks := objective.penalty.kinks:
+            flattest = last.flattest if isinstance(last, Orthant) else 0.1
+            return Orthant(objective, theta, self._scale(objective), kinks, flattest)
+        return Diagonal(objective, theta, self._scale(objective))
+
+    def _hessian(self, rows: Objective, theta: np.ndarray) -> Model:
+        is_exact, last = rows is self.objective, self.guide and self.guide[0]
+        if kinks := rows.penalty.kinks:
+            return Gram(rows, theta, self._scale(rows), is_exact, kinks)
+        method = last.factor.method if isinstance(last, Factored) and last.rows is rows else 0
+        return Factored(rows, theta, self._scale(rows), is_exact, method)
+
+    def _scale(self, rows: Objective) -> np.ndarray:
+        if self.guide and self.guide[0].rows is rows:
+            return self.guide[0].curvature.scale
+        return column_scale(rows)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogreg.objective import Objective, Point
-from fastlogreg.solvers.models import Diagonal, Factored
+from fastlogreg.solvers.models import Hessian, Model
 from fastlogreg.solvers.separation import STEEP, is_separated
 
 BEST_CONTRACTION = 0.02  # the last step is never counted on to leave less of the gap than this
@@ -26,6 +26,8 @@ class Outcome(Enum):
 class Answer(NamedTuple):
     theta: np.ndarray
     outcome: Outcome
+    gradient: np.ndarray | None = None  # there, if it is known
+    aliased: np.ndarray | None = None  # redundant parameters, if the route finds them
 
 
 @dataclass(frozen=True)
@@ -61,25 +63,28 @@ class Judge:
             return math.inf
         return math.log(excess) / -math.log(self.contraction)
 
-    def after_step(
-        self, model: Factored | Diagonal, point: Point, direction: np.ndarray
-    ) -> Answer | None:
-        previous, self.gap = self.gap, abs(model.gap(point.gradient, direction))
+    def after_step(self, model: Model, point: Point, direction: np.ndarray) -> Answer | None:
+        previous, self.gap = self.gap, abs(model.gap(point, direction))
         self.contraction = self.gap / previous if 0 < self.gap < previous < math.inf else 1.0
         self._recent_gap = max(self._recent_gap, self.gap)
         self.is_unsettled = False
         allowed = self.goal.allowed(point.value)
-        if isinstance(model, Diagonal):  # its gap is a bound, so it needs no margin
-            is_small = self.gap * BEST_CONTRACTION <= allowed
+        objective, is_free = self.objective, not self.objective.has_minimum
+        near_infimum = NEAR_INFIMUM * objective.weight / objective.source.shape[0]
+        if not isinstance(model, Hessian):  # its gap has its own margin
+            is_small = (
+                self.gap < near_infimum if is_free else self.gap * BEST_CONTRACTION <= allowed
+            )
             return Answer(point.theta, Outcome.CONVERGED) if is_small else None
 
         left_by_step = max(self.contraction, BEST_CONTRACTION)
         is_small = self.gap * left_by_step <= allowed
         if self.goal.is_rough:
             return Answer(point.theta + direction, Outcome.CONVERGED) if is_small else None
-        objective, is_free = self.objective, not self.objective.is_penalised
-        row_weight = objective.weight / objective.source.shape[0]
-        if not (is_small or self._stalls or (is_free and self.gap < NEAR_INFIMUM * row_weight)):
+        if is_free and objective.penalty.kinks:  # `solve` looks for separation afterwards
+            is_over = self.gap < 1e-6 * near_infimum
+            return Answer(point.theta + direction, Outcome.CONVERGED) if is_over else None
+        if not (is_small or self._stalls or (is_free and self.gap < near_infimum)):
             return None
 
         for measure in model.movement_bound, model.movement:
@@ -98,13 +103,13 @@ class Judge:
             return Answer(point.theta, Outcome.SEPARATED)
         return Answer(point.theta + direction, Outcome.CONVERGED) if is_done else None
 
-    def after_model(self, model: Factored | Diagonal, point: Point) -> Answer | None:
+    def after_model(self, model: Model, point: Point) -> Answer | None:
         """If exact Hessians no longer shrink a tiny gap, rounding is the limit."""
         is_tiny = self._recent_gap <= PROMISE.allowed(point.value)
         has_shrunk = self.gap < self._least_gap / 2
         self._least_gap = min(self.gap, self._least_gap) if is_tiny else math.inf
         self._recent_gap = 0.0
-        is_exact = isinstance(model, Factored) and model.is_exact
+        is_exact = isinstance(model, Hessian) and model.is_exact
         self._stalls = self._stalls + 1 if is_tiny and is_exact and not has_shrunk else 0
         if self._stalls >= (12 if self.is_unsettled else 2):
             return Answer(point.theta, Outcome.CONVERGED)

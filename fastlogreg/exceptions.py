@@ -1,0 +1,7 @@
+"""Warnings of our own."""
+
+from sklearn.exceptions import ConvergenceWarning
+
+
+class SeparationWarning(ConvergenceWarning):
+    """Some columns predict some rows perfectly, so the likelihood has no maximum."""

@@ -1,0 +1,82 @@
+"""What every kind of fit shares: checking options, opening the data, and reporting a shortfall."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from fastlogreg import checks
+from fastlogreg.exceptions import SeparationWarning
+from fastlogreg.objective import NotFiniteError, Objective
+from fastlogreg.places import place_for
+from fastlogreg.problem import Problem
+from fastlogreg.solvers.stopping import Answer, Outcome
+from fastlogreg.sources.threads import serial_blas
+
+RULES: dict[str, tuple[Any, str]] = {
+    "C": (lambda C: isinstance(C, Real) and float(C) > 1e-300, "a positive number or np.inf"),
+    "l1_ratio": (lambda ratio: isinstance(ratio, Real) and 0 <= float(ratio) <= 1, "from 0 to 1"),
+    "tol": (lambda tol: isinstance(tol, Real) and float(tol) >= 0, "a number, at least 0"),
+    "max_iter": (lambda count: isinstance(count, Integral) and int(count) >= 0, "a count"),
+    **dict.fromkeys(
+        ["fit_intercept", "warm_start", "firth", "one_standard_error"],
+        (lambda flag: flag in (True, False), "True or False"),
+    ),
+}
+PENALTY_REPLACEMENTS = {
+    "l2": "leave it out: L2 is the default",
+    "l1": "use l1_ratio=1",
+    "elasticnet": "use an l1_ratio between 0 and 1",
+}
+
+
+def check_options(**options: Any) -> None:
+    if (penalty := options.get("penalty", "deprecated")) != "deprecated":
+        advice = PENALTY_REPLACEMENTS.get(penalty, "use C=np.inf for no penalty")
+        raise ValueError(f"penalty={penalty!r} is not supported; {advice}.")
+    for name, (is_valid, expected) in RULES.items():
+        if name in options and not is_valid(options[name]):
+            raise ValueError(f"{name} must be {expected}, not {options[name]!r}.")
+
+
+@contextmanager
+def opened(X: Any, *data: Any, device: str | None, n_jobs: int | None) -> Iterator[Problem]:
+    """The problem for X and (y, sample_weight, offset, trials), ready to be solved."""
+    # Trial steps may overflow; the solver sees that in the totals.
+    with place_for(X, device, n_jobs) as place, serial_blas(), np.errstate(all="ignore"):
+        problem = Problem.of(place, n_jobs, X, *data)
+        try:
+            yield problem
+        except NotFiniteError:
+            checks.check_finite(problem.source.X, problem.names)
+            raise ValueError("X or the weights are so large that sums overflow.") from None
+
+
+def shortfall(problem: Problem, objective: Objective, answer: Answer) -> Warning | None:
+    if answer.outcome is Outcome.OUT_OF_STEPS:
+        return ConvergenceWarning("The fit stopped at max_iter, short of the optimum. Raise it.")
+    if answer.outcome is Outcome.STUCK:
+        return ConvergenceWarning(
+            "The fit got stuck short of the optimum. Check X for wild values."
+        )
+    if answer.outcome is Outcome.SEPARATED:
+        from fastlogreg.inference.limits import separating_columns
+
+        columns, others = separating_columns(objective, answer.theta)
+        names = ", ".join(repr(problem.column_names[j - 1]) for j in columns)
+        return SeparationWarning(
+            f"The classes are separated by {names}{f' and up to {others} more' * bool(others)}: "
+            "some rows are predicted perfectly, so the likelihood has no maximum. Predictions "
+            "work, but the size of these coefficients means nothing. Penalise them (a finite C), "
+            "use firth=True, or drop or merge the columns."
+        )
+    return None
+
+
+def warn(warning: Warning | None, stacklevel: int = 3) -> None:
+    if warning:
+        warnings.warn(warning, stacklevel=stacklevel)

@@ -1,0 +1,236 @@
+"""From a fit and its data to a `Summary`."""
+
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from fastlogreg.checks import to_host
+from fastlogreg.curvature import Curvature, column_scale, fitted
+from fastlogreg.firth import FirthObjective
+from fastlogreg.inference import sandwich
+from fastlogreg.inference.limits import NEGLIGIBLE, Escape
+from fastlogreg.inference.profile import profile_limit
+from fastlogreg.inference.summary import Summary
+from fastlogreg.objective import Objective
+from fastlogreg.penalty import Penalty
+from fastlogreg.places import place_for
+from fastlogreg.problem import Problem
+from fastlogreg.solvers.factor import FOR_COVARIANCE, Factor, factorise
+from fastlogreg.solvers.newton import Progress
+from fastlogreg.solvers.separation import RULED_OUT, in_doubt, is_separated
+from fastlogreg.solvers.solve import DEFAULT_TOL, solve
+from fastlogreg.sources.base import Array, Block
+from fastlogreg.sources.threads import serial_blas
+
+MOST_COEFFICIENTS = 10_000
+NOT_THE_FIT = 1e-3  # of log-likelihood still to gain: a fit leaves a thousandth of this
+
+
+class Request(NamedTuple):
+    robust: bool
+    clusters: Any
+    sampling_weights: bool
+    baseline: Any
+    is_class_weighted: bool
+
+
+def check_size(coefficients: int) -> None:
+    if coefficients > MOST_COEFFICIENTS:
+        raise ValueError(
+            f"A summary is limited to {MOST_COEFFICIENTS:,} coefficients. The covariance matrix "
+            f"of these {coefficients:,} would need {8 * coefficients**2 / 1e9:,.1f} GB."
+        )
+
+
+class Terms:
+    """The linear map from theta to what is reported: uncentred, and less the baseline class."""
+
+    def __init__(self, objective: Objective, classes: list[Any], baseline: Any) -> None:
+        if baseline is not None and (len(classes) == 2 or baseline not in classes):
+            raise ValueError(f"baseline must be one of three or more classes; these are {classes}.")
+        self.objective, self.first = objective, int(not objective.fit_intercept)
+        self.baseline = 0 if baseline is None else classes.index(baseline)
+
+    def __call__(self, thetas: np.ndarray) -> np.ndarray:
+        """(..., outputs, columns) to (..., terms), or with many classes (..., others, terms)."""
+        values = thetas.copy()
+        values[..., 0] -= values[..., 1:] @ self.objective.centre
+        if values.shape[-2] == 1:
+            return values[..., 0, self.first :]
+        values -= values[..., [self.baseline], :]
+        return np.delete(values, self.baseline, axis=-2)[..., self.first :]
+
+
+def summarise(
+    problem: Problem, objective: Objective, theta: np.ndarray, request: Request
+) -> Summary:
+    classes, is_firth = problem.classes.tolist(), isinstance(objective, FirthObjective)
+    terms, n = Terms(objective, classes, request.baseline), objective.source.shape[1]
+    likelihood = Objective(
+        objective.source,
+        objective.class_weights,
+        Penalty.of(n, math.inf),
+        objective.centre,
+        objective.fit_intercept,
+    )
+    constant, saturated = grouping_terms(problem)
+    point = likelihood.evaluate(theta).checked()
+    summary = Summary(
+        terms=["(Intercept)", *problem.column_names][terms.first :],
+        classes=classes,
+        baseline=classes[terms.baseline],
+        coef=terms(theta),
+        n_obs=sandwich.observations(problem, not request.sampling_weights),
+        log_likelihood=constant - point.value,
+        null_log_likelihood=constant - null_loss(likelihood),
+        saturated_log_likelihood=constant + saturated,
+        method="Firth's penalised likelihood" if is_firth else "maximum likelihood",
+    )
+    if advice := why_no_errors(objective, request):
+        return replace(summary, method="a penalised, bounded or class-weighted fit", notes=[advice])
+
+    curvature = Curvature(likelihood, column_scale(likelihood), fitted(likelihood, theta, least=0))
+    factor, escape = factorise(curvature, methods=FOR_COVARIANCE), None
+    if not is_firth and is_steep(likelihood, theta) and is_separated(likelihood, theta):
+        escape = Escape(likelihood, theta)
+        theta, curvature, factor = limit_of_fit(curvature, theta)
+    gradient = objective.evaluate(theta).gradient if is_firth else point.gradient
+    if np.vdot(gradient, factor.solve(gradient)) / 2 > NOT_THE_FIT * max(1, 1e-12 * point.value):
+        raise ValueError(
+            "The coefficients are not the best fit to this data. Give summary the same X, y, "
+            "weights, offset and trials as fit, after a fit that converged."
+        )
+
+    root = factor.inverse_root()
+    loadings = terms(root.T.reshape(-1, *theta.shape))  # the covariance is their Gram matrix
+    flat = loadings.reshape(len(loadings), summary.coef.size)
+    spread, errors = robust_spread(problem, curvature, request)
+    if spread is None:
+        covariance = flat.T @ flat
+    else:
+        scaled = (
+            root / np.tile(np.where(curvature.scale > 0, curvature.scale, 1), len(theta))[:, None]
+        )
+        covariance = flat.T @ (scaled.T @ spread @ scaled) @ flat
+
+    redundant = np.zeros(theta.shape, bool)
+    redundant.put(escape.redundant if escape else factor.aliased, True)
+    is_aliased = np.broadcast_to(redundant[:, terms.first :].any(axis=0), summary.coef.shape)
+    coef = terms(theta) if escape is None else limits_of_terms(terms, theta, escape)
+    has_error = (np.isfinite(coef) & ~is_aliased).ravel()
+    covariance[~has_error] = covariance[:, ~has_error] = np.nan
+    lengths = np.hypot.reduce(flat, axis=0)  # their squares may overflow
+    std_err = np.where(
+        has_error, lengths if spread is None else covariance.diagonal() ** 0.5, np.nan
+    )
+
+    def profile(z: float) -> np.ndarray:
+        with place_for(problem.source.X, None, None), serial_blas(), np.errstate(all="ignore"):
+            best, shifts = objective.evaluate(theta), np.full(len(has_error), np.nan)
+            for j in has_error.nonzero()[0]:
+                shifts[j] = profile_limit(objective, best, root, flat[:, j], z)
+        return shifts.reshape(coef.shape)
+
+    return replace(
+        summary,
+        coef=np.where(is_aliased, 0.0, coef),
+        std_err=np.where(np.isinf(coef), np.inf, std_err.reshape(coef.shape)),
+        covariance=covariance,
+        aliased=[
+            name
+            for name, flag in zip(
+                summary.terms, is_aliased.reshape(-1, len(summary.terms))[0], strict=True
+            )
+            if flag
+        ],
+        rank=len(factor.kept) + (len(escape.directions) if escape else 0),
+        errors=errors,
+        profile=profile if spread is None else None,
+    )
+
+
+def why_no_errors(objective: Objective, request: Request) -> str | None:
+    if not objective.penalty.is_free.all():
+        return "A penalty biases coefficients, so no p-values hold. Fit with C=np.inf to get them."
+    if objective.penalty.kinks:
+        return "Bounds make the usual p-values wrong. Fit without bounds to get them."
+    if request.is_class_weighted:
+        return (
+            "Class weights make the usual p-values wrong. Fit without class_weight, or pass the "
+            "weights as sample_weight and ask for sampling_weights=True."
+        )
+    return None
+
+
+def robust_spread(
+    problem: Problem, curvature: Curvature, request: Request
+) -> tuple[np.ndarray | None, str]:
+    if request.clusters is not None:
+        spread, count = sandwich.by_clusters(curvature, request.clusters)
+        return spread, f"cluster-robust errors, {count:,} clusters"
+    if request.robust or request.sampling_weights:
+        return sandwich.by_rows(curvature, problem, not request.sampling_weights), "robust errors"
+    return None, ""
+
+
+def grouping_terms(problem: Problem) -> tuple[float, float]:
+    """With trials: the log of the binomial coefficients, and minus the least possible loss."""
+    if problem.trials is None:
+        return 0.0, 0.0
+    trials, y = to_host(problem.trials), to_host(problem.source.targets.y)
+    copies = 1 if problem.sample_weight is None else to_host(problem.sample_weight)
+    ways = gammaln(trials + 1) - gammaln(trials * y + 1) - gammaln(trials * (1 - y) + 1)
+    return float(np.sum(copies * ways)), float(
+        np.sum(copies * trials * (xlogy(y, y) + xlogy(1 - y, 1 - y)))
+    )
+
+
+def null_loss(likelihood: Objective) -> float:
+    """With the intercept and the offset alone."""
+    theta, value = likelihood.null_model()
+    if value is not None:
+        return value
+    blank = likelihood.columns(np.arange(2))
+    blank = replace(blank, penalty=Penalty.of(1, 1, bounds=(0, 0)))
+    return blank.evaluate(
+        solve(blank, DEFAULT_TOL**2, theta[:, :2].copy(), Progress(100)).theta
+    ).value
+
+
+def is_steep(likelihood: Objective, theta: np.ndarray) -> bool:
+    def step(block: Block) -> Array:
+        return block.probabilities(likelihood.centre, theta).min(keepdims=True)
+
+    return bool(likelihood.source.total(step, len(theta), np.minimum) <= RULED_OUT)
+
+
+def limit_of_fit(curvature: Curvature, theta: np.ndarray) -> tuple[np.ndarray, Curvature, Factor]:
+    """The fit to the doubtful rows alone, which is what the finite terms tend to."""
+    objective, is_possible = curvature.objective, in_doubt(curvature.objective, theta)
+    scale = np.where(curvature.scale > 0, curvature.scale, 1)
+
+    def probabilities(block: Block) -> Array:
+        p = block.probabilities(objective.centre, theta) * is_possible(block)
+        return p / p.sum(axis=1, keepdims=True)
+
+    curvature = replace(curvature, probabilities=probabilities)
+    for _ in range(2):
+        factor = factorise(curvature, methods=FOR_COVARIANCE)
+        gradient = objective.source.total(
+            lambda block: sandwich.row_gradients(curvature, block).sum(axis=0), theta.size
+        )
+        theta = theta - factor.solve(gradient.reshape(theta.shape) / scale)
+    return theta, curvature, factor
+
+
+def limits_of_terms(terms: Terms, theta: np.ndarray, escape: Escape) -> np.ndarray:
+    values, slopes = terms(theta), terms(escape.directions)
+    # An intercept's slope is a difference of products, each with its own rounding.
+    rounding = NEGLIGIBLE * (1 + np.abs(escape.directions[..., 1:] * terms.objective.centre).sum())
+    units = np.append(1 / rounding, escape.reach[1:] / NEGLIGIBLE)[terms.first :]
+    for term in zip(*(np.abs(slopes) * units > 1).any(axis=0).nonzero(), strict=True):
+        values[term] = escape.limit(slopes[:, *term], hint=values[term])
+    return values

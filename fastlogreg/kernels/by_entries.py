@@ -1,0 +1,124 @@
+"""The sums of `by_rows` over the stored entries of a CSR matrix, for a centre of zero.
+
+A row's entries may come in any order, and a repeated column counts as the sum of its entries.
+"""
+
+from typing import NamedTuple
+
+from fastlogreg.kernels.compiler import Array, formula, index, kernel
+from fastlogreg.kernels.elementary import scaled
+from fastlogreg.kernels.tiles import Tile
+
+
+class Csr(NamedTuple):
+    data: Array
+    indices: Array
+    indptr: Array
+
+
+@formula
+def entries(indptr: Array, row: int) -> tuple[int, int]:
+    return index(indptr[row]), index(indptr[row + index(1)])
+
+
+def tile_shape(X: Csr) -> tuple[int, int]:
+    return 1, 64
+
+
+def add_scores(X: Csr, tile: Tile, centre: Array, w: Array, z: Array) -> None:
+    data, columns, indptr = X
+    for t in range(tile.length):
+        score = 0.0
+        for e in range(*entries(indptr, tile.first + t)):
+            score += w[columns[e]] * data[e]
+        z[t] += score
+
+
+def add_gradient(X: Csr, tile: Tile, centre: Array, residual: Array, dw: Array) -> None:
+    data, columns, indptr = X
+    for t in range(tile.length):
+        r = residual[t]
+        for e in range(*entries(indptr, tile.first + t)):
+            dw[columns[e]] += r * data[e]
+
+
+def add_lengths(X: Csr, tile: Tile, centre: Array, scale: Array, length: Array) -> None:
+    data, columns, indptr = X
+    for t in range(tile.length):
+        total = 0.0
+        for e in range(*entries(indptr, tile.first + t)):
+            total += scaled(data[e], 0.0, scale[columns[e]]) ** 2
+        length[t] += total
+
+
+def write_design(
+    X: Csr, start: int, centre: Array, scale: Array, factor: Array, out: Array
+) -> None:
+    data, columns, indptr = X
+    for i in range(index(len(out))):
+        for j in range(index(out.shape[1])):
+            out[i, j] = 0.0
+        for k in range(index(len(factor))):
+            first = k * index(len(scale))
+            out[i, first] = factor[k, i] * scale[0]
+            for e in range(*entries(indptr, index(start) + i)):
+                j = columns[e] + index(1)
+                out[i, first + j] += factor[k, i] * scaled(data[e], 0.0, scale[j])
+
+
+def raise_reach(X: Csr, start: int, stop: int, centre: Array, reach: Array) -> None:
+    data, columns, indptr = X
+    for e in range(index(indptr[start]), index(indptr[stop])):
+        reach[columns[e]] = max(reach[columns[e]], abs(data[e]))
+
+
+@kernel
+def moments(X: Csr, start: int, scale: Array, factor: Array, out: Array) -> None:
+    """out[j] += d_0 d_j, d_j² for each row d of the design."""
+    data, columns, indptr = X
+    for i in range(index(len(factor))):
+        one = factor[i] * scale[0]
+        out[0, 0] += one * one
+        out[0, 1] += one * one
+        for e in range(*entries(indptr, index(start) + i)):
+            j = columns[e] + index(1)
+            value = factor[i] * scaled(data[e], 0.0, scale[j])
+            out[j, 0] += one * value
+            out[j, 1] += value * value
+
+
+@kernel
+def half_gram(X: Csr, start: int, scale: Array, factor: Array, half: Array) -> None:
+    """Add to `half` so that half + halfᵀ gains DᵀD of the design D: each pair is visited once."""
+    data, columns, indptr = X
+    width = index(len(scale))
+    for i in range(index(factor.shape[1])):
+        begin, end = entries(indptr, index(start) + i)
+        for k in range(index(len(factor))):
+            for other in range(index(len(factor))):
+                weight, top, left = factor[k, i] * factor[other, i], k * width, other * width
+                half[top, left] += weight * scale[0] ** 2 / 2
+                for a in range(begin, end):
+                    j = columns[a] + index(1)
+                    x = scaled(data[a], 0.0, scale[j])
+                    half[top + j, left] += weight * x * scale[0]
+                    half[top + j, left + j] += weight * x * x / 2
+                    for b in range(begin, a):
+                        jb = columns[b] + index(1)
+                        half[top + j, left + jb] += weight * x * scaled(data[b], 0.0, scale[jb])
+
+
+@kernel
+def select(
+    X: Csr, start: int, renumbered: Array, data: Array, indices: Array, lengths: Array
+) -> int:
+    """Copy the entries whose column has a new number that is not negative. Returns their count."""
+    values, columns, indptr = X
+    count = index(0)
+    for i in range(index(len(lengths))):
+        before = count
+        for e in range(*entries(indptr, index(start) + i)):
+            data[count], indices[count] = values[e], renumbered[columns[e]]
+            count += index(renumbered[columns[e]] >= 0)  # written either way: a branch is slower
+        lengths[i] = count - before
+    return int(count)

@@ -1,0 +1,110 @@
+"""Pictures of fits. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot
+
+from fastlogreg.checks import to_host
+from fastlogreg.inference.summary import Summary
+from fastlogreg.path import Path
+from fastlogreg.text import plain
+
+MOST_LABELLED, MOST_LINES = 10, 300
+
+
+def path(fits: Path, ax: Any = None) -> Any:
+    """Each coefficient against C. The largest are named."""
+    ax = _axes(ax, xscale="log", xlabel="C", ylabel="coefficient")
+    lines = fits.coef.reshape(len(fits.Cs), -1).T
+    sizes = np.abs(lines).max(axis=1)
+    order = np.argsort(-sizes)[: min(MOST_LINES, np.count_nonzero(sizes))]
+    ax.plot(fits.Cs, lines[order[MOST_LABELLED:]].T, color="0.8", linewidth=0.6)
+    named, labels = order[:MOST_LABELLED], []
+    for number in named:
+        output, column = divmod(number, len(fits.names))
+        prefix = f"{fits.classes[output]}: " if fits.coef.shape[1] > 1 else ""
+        labels.append(_literal(prefix + fits.names[column]))
+    if labels:
+        ax.legend(
+            ax.plot(fits.Cs, lines[named].T),
+            labels,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            frameon=False,
+        )
+    return ax
+
+
+def validation_curve(model: Any, ax: Any = None) -> Any:
+    """A `LogisticRegressionCV`'s mean score against C, a standard error either side."""
+    name = (
+        model.scoring
+        if isinstance(model.scoring, str)
+        else "score"
+        if model.scoring
+        else "neg_log_loss"
+    )
+    ax = _axes(ax, xscale="log", xlabel="C", ylabel=f"held-out {name}")
+    for ratio, scores in zip(model.l1_ratios_, model.scores_.transpose(1, 0, 2), strict=True):
+        mean, error = scores.mean(axis=0), scores.std(axis=0) / np.sqrt(max(len(scores) - 1, 1))
+        ax.plot(model.Cs_, mean, marker="o", markersize=3, label=f"l1_ratio = {ratio:g}")
+        ax.fill_between(model.Cs_, mean - error, mean + error, alpha=0.2, linewidth=0)
+    ax.axvline(model.C_, color="0.3", linestyle=":", label=f"chosen: C = {model.C_:.3g}")
+    ax.legend(frameon=False)
+    return ax
+
+
+def odds_ratios(summary: Summary, level: float = 0.95, method: str = "wald", ax: Any = None) -> Any:
+    """Each term's odds ratio and interval, but for the intercept."""
+    ax = _axes(ax, xscale="log", xlabel=f"odds ratio, with {level:.0%} interval")
+    terms = np.resize(summary.terms, summary.coef.size)
+    shown = ((terms != "(Intercept)") & ~np.isin(terms, summary.aliased)).nonzero()[0]
+    coef, limits = (
+        summary.coef.ravel()[shown],
+        summary.conf_int(level, method).reshape(-1, 2)[shown],
+    )
+    places, labels = np.arange(len(shown)), summary.labels()
+    ax.axvline(1, color="0.7", linewidth=1)
+    ax.hlines(places, *np.exp(np.clip(limits, -100, 100)).T)
+    ax.plot(np.exp(np.where(np.isfinite(coef), np.clip(coef, -100, 100), np.nan)), places, "o")
+    marks = ["" if np.isfinite(value) else " (separated)" for value in coef]
+    ax.set_yticks(
+        places, [_literal(labels[j] + mark) for j, mark in zip(shown, marks, strict=True)]
+    )
+    ax.set_ylim(len(shown) - 0.5, -0.5)
+    return ax
+
+
+def calibration(
+    model: Any, X: Any, y: Any, bins: int = 10, offset: Any = None, ax: Any = None
+) -> Any:
+    """How often a class occurs against its predicted probability, in bins of equal size."""
+    ax = _axes(ax, xlabel="predicted probability", ylabel="observed share", aspect="equal")
+    probabilities, lines, labels = to_host(model.predict_proba(X, offset=offset)), [], []
+    ax.plot([0, 1], [0, 1], color="0.7", linewidth=1)
+    for k in range(len(model.classes_) == 2, len(model.classes_)):
+        p, occurs = probabilities[:, k], np.asarray(to_host(y)) == model.classes_[k]
+        # Equal probabilities share a bin, so that the order of the rows cannot show.
+        member = np.unique(
+            np.searchsorted(np.quantile(p, np.arange(1, bins) / bins), p), return_inverse=True
+        )[1]
+        counts = np.bincount(member)
+        lines += ax.plot(
+            np.bincount(member, p) / counts, np.bincount(member, occurs) / counts, "o-"
+        )
+        labels.append(_literal(model.classes_[k]))
+    ax.legend(lines, labels, title="class", frameon=False)
+    return ax
+
+
+def _axes(ax: Any, **settings: Any) -> Any:
+    ax = ax or pyplot.figure(layout="constrained").subplots()
+    ax.set(**settings)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _literal(text: Any) -> str:
+    """Matplotlib reads text between dollar signs as a formula."""
+    return plain(text).replace("$", r"\$")

@@ -1,0 +1,95 @@
+"""Rows in a SciPy CSR matrix. Its columns are never centred in storage, so the centre is zero."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastlogreg.kernels import by_entries
+from fastlogreg.sources.base import Block
+from fastlogreg.sources.memory import LINK_COST, MemoryBlock, MemoryRows, blocks_for, frozen
+from fastlogreg.sources.threads import fold, spans
+
+ENTRY_COST = 3  # an entry costs as much as this many cells of a dense array
+
+
+class SparseBlock(MemoryBlock):
+    def gram(
+        self, centre: np.ndarray, scale: np.ndarray, factor: np.ndarray, dtype: type
+    ) -> np.ndarray:
+        half = np.zeros((len(factor) * len(scale),) * 2)
+        by_entries.half_gram(
+            self.source.stored, self.span[0], scale, np.ascontiguousarray(factor), half
+        )
+        return half + half.T
+
+    def moments(self, centre: np.ndarray, scale: np.ndarray, factor: np.ndarray) -> np.ndarray:
+        out = np.zeros((len(scale), 2))
+        by_entries.moments(self.source.stored, self.span[0], scale, factor[0].copy(), out)
+        return out.T
+
+
+class SparseRows(MemoryRows):
+    @property
+    def entries(self) -> float:
+        return float(self.X.nnz / self.shape[0])
+
+    @property
+    def is_dense(self) -> bool:
+        return False
+
+    @property
+    def by_rows(self) -> bool:
+        return True
+
+    def centre(self) -> np.ndarray:
+        return np.zeros(self.shape[1])
+
+    def total(
+        self,
+        step: Callable[[Block], Any],
+        width: int,
+        combine: Callable[..., Any] = np.add,
+        is_compact: bool = False,
+    ) -> Any:
+        if not is_compact or self.entries > self.shape[1] / 8:  # then BLAS on dense blocks wins
+            return super().total(step, width, combine)
+        return fold(lambda *span: step(SparseBlock(self, *span)), self.blocks, self.n_jobs, combine)
+
+    def probe(self, count: int) -> np.ndarray:
+        return np.asarray(self.X[self._spread_rows(count)].toarray(), float)
+
+    def _stored(self) -> by_entries.Csr:
+        X, unsigned = self.X, f"u{self.X.indices.itemsize}"
+        arrays = (
+            X.data,
+            X.indices.view(unsigned),
+            X.indptr.astype(X.indices.dtype, copy=False).view(unsigned),
+        )
+        return by_entries.Csr(*map(frozen, arrays))
+
+    def _blocks(self) -> list[tuple[int, int]]:
+        """Fewer than for dense rows if each one's gradient would outweigh its entries."""
+        m, n = self.shape
+        wanted = len(blocks_for(m, self.targets.outputs * (ENTRY_COST * self.entries + LINK_COST)))
+        return spans(m, min(wanted, 2 * max(1, self.X.nnz // (40 * n))))
+
+    def _gather(self, numbers: np.ndarray, axis: int) -> Any:
+        if not axis:
+            return self.X[numbers]
+        renumbered = np.full(self.shape[1], -1, self.X.indices.dtype)
+        renumbered[numbers] = np.arange(len(numbers))
+        indptr = np.zeros(self.shape[0] + 1, renumbered.dtype)
+
+        def select(start: int, stop: int) -> list[Any]:
+            room = int(self.X.indptr[stop] - self.X.indptr[start]) + 1
+            data, indices = np.empty(room, self.X.dtype), np.empty(room, renumbered.dtype)
+            lengths = indptr[start + 1 : stop + 1]
+            count = by_entries.select(self.stored, start, renumbered, data, indices, lengths)
+            return [(data[:count], indices[:count])]
+
+        parts = fold(select, self.blocks, self.n_jobs, list.__add__)
+        data, indices = map(np.concatenate, zip(*parts, strict=True))
+        indptr = indptr.cumsum(dtype=indptr.dtype)
+        return sparse.csr_array((data, indices, indptr), (self.shape[0], len(numbers)))
