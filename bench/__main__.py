@@ -14,6 +14,7 @@ BENCH = Path(__file__).parent
 PARTS = {
     "kernels": [*CONTENDERS, "plain read"],
     "fits": list(ENTRANTS),
+    "workflows": ["workflows"],
     "start": ["start-up"],
     "gpu": ["gpu"],
 }
@@ -37,7 +38,7 @@ def main():
     slowing = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"
     environment = {name: value for name, value in os.environ.items() if name not in slowing}
     failed = []
-    for part in options.part or ["kernels", "fits", "start"]:
+    for part in options.part or ["kernels", "fits", "workflows", "start"]:
         for name in PARTS[part]:
             if options.only and name not in options.only:
                 continue

@@ -1,7 +1,7 @@
 """The libraries in the race to fit. To add one, write a function like these and list it.
 
-An entrant takes (X, y, C), does whatever preparation should not be timed, and returns
-`fit(tol) -> (coef, intercept)`. One that is not installed is skipped.
+An entrant takes (X, y, C, l1_ratio), does whatever preparation should not be timed, and returns
+`fit(tol) -> (coef, intercept)`. One that is not installed, or cannot fit the problem, is skipped.
 """
 
 import os
@@ -11,7 +11,13 @@ from importlib import import_module
 import numpy as np
 from scipy import sparse
 
-PATIENCE = 2_000  # iterations: only the tolerance should stop a peer
+PATIENCE = 5_000  # iterations: only the tolerance should stop a peer
+MOST_FOR_A_HESSIAN = 5_000
+
+
+def require(condition, what):
+    if not condition:
+        raise NotImplementedError(f"needs {what}")
 
 
 def fitted(model, X, y):
@@ -19,54 +25,59 @@ def fitted(model, X, y):
     return model.coef_, model.intercept_
 
 
-def fastlogreg(X, y, C):
+def fastlogreg(X, y, C, l1_ratio):
     from fastlogreg import LogisticRegression
 
-    return lambda tol: fitted(LogisticRegression(C=C), X, y)
+    return lambda tol: fitted(LogisticRegression(C=C, l1_ratio=l1_ratio), X, y)
 
 
-def scikit_learn(package, solver, X, y, C):
+def scikit_learn(package, solver, X, y, C, l1_ratio):
     model = import_module(f"{package}.linear_model").LogisticRegression
+    require(not l1_ratio, "the L2 penalty")
+    size = X.shape[1] * max(1, y.max())
+    require(solver != "newton-cholesky" or size < MOST_FOR_A_HESSIAN, "fewer coefficients")
+    require(package == "sklearn" or not sparse.issparse(X), "dense X")
     return lambda tol: fitted(model(C=C, solver=solver, tol=tol, max_iter=PATIENCE), X, y)
 
 
-def only_two_classes(y):
-    if y.max() > 1:
-        raise NotImplementedError("no softmax")
-
-
-def glum(X, y, C):
+def glum(X, y, C, l1_ratio):
     from glum import GeneralizedLinearRegressor
 
-    only_two_classes(y)
+    require(y.max() == 1, "two classes")
+    require(l1_ratio or X.shape[1] < MOST_FOR_A_HESSIAN, "fewer coefficients")
+    X = X.tocsc() if sparse.issparse(X) else X
     model = partial(GeneralizedLinearRegressor, family="binomial", alpha=1 / (C * len(y)))
-    return lambda tol: fitted(model(l1_ratio=0, gradient_tol=tol), X, y)
+    return lambda tol: fitted(model(l1_ratio=l1_ratio, gradient_tol=tol), X, y)
 
 
-def skglm(X, y, C):
+def skglm(X, y, C, l1_ratio):
     from skglm import GeneralizedLinearEstimator, datafits, penalties, solvers
 
-    only_two_classes(y)
+    require(y.max() == 1, "two classes")
+    require(l1_ratio, "an L1 penalty, which its working sets are for")
+    X = X.tocsc() if sparse.issparse(X) else X
 
     def fit(tol):
-        ridge = penalties.L1_plus_L2(1 / (C * len(y)), l1_ratio=0.0)
-        solver = solvers.ProxNewton(p0=X.shape[1], tol=tol, max_iter=100)
-        return fitted(GeneralizedLinearEstimator(datafits.Logistic(), ridge, solver), X, y)
+        penalty = penalties.L1_plus_L2(1 / (C * len(y)), l1_ratio=float(l1_ratio))
+        solver = solvers.ProxNewton(tol=tol, max_iter=100)
+        return fitted(GeneralizedLinearEstimator(datafits.Logistic(), penalty, solver), X, y)
 
+    fit(1.0)  # it compiles in each process
     return fit
 
 
-def liblinear(X, y, C):
+def liblinear(X, y, C, l1_ratio):
     from liblinear import liblinearutil
 
-    only_two_classes(y)
+    require(y.max() == 1 and l1_ratio in (0, 1), "two classes, and L1 or L2")
     problem = liblinearutil.problem(y, sparse.csr_matrix(X), bias=1)
 
     def fit(tol):
-        options = f"-s 0 -c {C} -e {tol} -B 1 -R -m {os.cpu_count()} -q"
+        options = f"-s {6 if l1_ratio else 0} -c {C} -e {tol} -B 1 -R -m {os.cpu_count()} -q"
         model = liblinearutil.train(problem, liblinearutil.parameter(options))
-        coef, intercept = model.get_decfun(model.get_labels().index(1))
-        return np.array(coef), intercept
+        # Its own accessor copies one number at a time.
+        w = np.ctypeslib.as_array(model.w, (X.shape[1] + 1,)) * (2 * model.get_labels()[0] - 1)
+        return w[:-1], w[-1]
 
     return fit
 
@@ -75,10 +86,10 @@ ENTRANTS = {
     "fastlogreg": fastlogreg,
     "scikit-learn newton-cholesky": partial(scikit_learn, "sklearn", "newton-cholesky"),
     "intelex lbfgs": partial(scikit_learn, "sklearnex", "lbfgs"),
-    "intelex newton-cg": partial(scikit_learn, "sklearnex", "newton-cg"),
-    "scikit-learn lbfgs": partial(scikit_learn, "sklearn", "lbfgs"),
-    "scikit-learn newton-cg": partial(scikit_learn, "sklearn", "newton-cg"),
-    "glum": glum,
-    "liblinear-multicore": liblinear,
     "skglm": skglm,
+    "liblinear-multicore": liblinear,
+    "intelex newton-cg": partial(scikit_learn, "sklearnex", "newton-cg"),
+    "scikit-learn newton-cg": partial(scikit_learn, "sklearn", "newton-cg"),
+    "scikit-learn lbfgs": partial(scikit_learn, "sklearn", "lbfgs"),
+    "glum": glum,
 }

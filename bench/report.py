@@ -129,6 +129,17 @@ def fit_tables(cases):
     ]
 
 
+def workflow_table(cases):
+    jobs, rows = defaultdict(dict), []
+    for case in cases:
+        jobs[case["extra_info"]["job"]][case["params"]["who"]] = 1e3 * case["stats"]["min"]
+    for job, times in jobs.items():
+        ours = times.pop("fastlogreg", None)
+        peers = "; ".join(f"{who} {figures(time)}" for who, time in times.items())
+        rows.append([job, figures(ours), peers, ratio(min(times.values(), default=None), ours)])
+    return table(["job", "fastlogreg", "peers", "against the fastest"], rows)
+
+
 def gpu_tables(cases):
     times = defaultdict(lambda: defaultdict(dict))
     for case in cases:
@@ -206,6 +217,8 @@ def cpu_sections(results, folder):
     parts = []
     if cases := load(results, "fits"):
         parts += ["## Fits, to 1e-6 of the optimum", *fit_tables(cases)]
+    if cases := load(results, "workflows"):
+        parts += ["## Paths, cross-validation and inference", workflow_table(cases)]
     if cases := load(results, "start"):
         rows = [[case["params"]["case"], figures(1e3 * case["stats"]["min"])] for case in cases]
         parts += ["## A process that imports and fits 1,000 x 20", table(["library", "time"], rows)]

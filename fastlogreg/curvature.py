@@ -104,14 +104,26 @@ class Curvature:
 
     def moments(self) -> np.ndarray:
         """Σ c·x and Σ c·x² per column, where c is a row's curvature summed over the outputs."""
-        outputs, columns = self.objective.shape
+        centre, source = self.objective.centre, self.objective.source
 
         def step(block: Block) -> Array:
-            p = self.probabilities(block).T
-            root = np.sqrt(p[:1] * p[1:] if outputs == 1 else abs(p * (1 - p)).sum(axis=0)[None])
-            return block.moments(self.objective.centre, self.scale, weighted(block, root))
+            return block.moments(centre, self.scale, self._pooled_root(block))
 
-        return np.asarray(self.objective.source.total(step, columns, is_compact=True))
+        return np.asarray(source.total(step, len(self.scale), is_compact=True))
+
+    def pooled_gram(self) -> np.ndarray:
+        """Σ c·x xᵀ, with c as in `moments`."""
+        centre, source = self.objective.centre, self.objective.source
+
+        def step(block: Block) -> Array:
+            return block.gram(centre, self.scale, self._pooled_root(block), np.float32)
+
+        return np.asarray(source.total(step, len(self.scale), is_compact=True))
+
+    def _pooled_root(self, block: Block) -> Array:
+        p = self.probabilities(block).T
+        pooled = p[:1] * p[1:] if len(p) == 2 else abs(p * (1 - p)).sum(axis=0)[None]
+        return weighted(block, np.sqrt(pooled))
 
     def _design(self, block: Block, factor: Array, dtype: type) -> Array:
         return block.design(self.objective.centre, self.scale, weighted(block, factor), dtype)

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,12 @@ from fastlogreg.problem import Problem
 from fastlogreg.solvers.stopping import Answer, Outcome
 from fastlogreg.sources.threads import serial_blas
 
+REAL = int, float, np.integer, np.floating
 RULES: dict[str, tuple[Any, str]] = {
-    "C": (lambda C: isinstance(C, Real) and float(C) > 1e-300, "a positive number or np.inf"),
-    "l1_ratio": (lambda ratio: isinstance(ratio, Real) and 0 <= float(ratio) <= 1, "from 0 to 1"),
-    "tol": (lambda tol: isinstance(tol, Real) and float(tol) >= 0, "a number, at least 0"),
-    "max_iter": (lambda count: isinstance(count, Integral) and int(count) >= 0, "a count"),
+    "C": (lambda C: isinstance(C, REAL) and C > 1e-300, "a positive number or np.inf"),
+    "l1_ratio": (lambda ratio: isinstance(ratio, REAL) and 0 <= ratio <= 1, "from 0 to 1"),
+    "tol": (lambda tol: isinstance(tol, REAL) and tol >= 0, "a number, at least 0"),
+    "max_iter": (lambda count: isinstance(count, int | np.integer) and count >= 0, "a count"),
     **dict.fromkeys(
         ["fit_intercept", "warm_start", "firth", "one_standard_error"],
         (lambda flag: flag in (True, False), "True or False"),

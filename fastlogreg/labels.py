@@ -46,10 +46,10 @@ def encode(y: Any, rows: int, n_jobs: int | None) -> Labels:
 
 def two_classes(y: np.ndarray, n_jobs: int | None) -> Labels | None:
     """The usual case without sorting y, or None if y turns out to be another."""
-    classes = np.unique(y[:: max(1, len(y) // 64)])
-    if len(classes) == 1:
-        classes = np.unique(y[[0, (y != y[0]).argmax()]])
-    if len(classes) != 2:
+    start = y[:1024] if (y[:1024] != y[0]).any() else y
+    classes = y.take([0, (start != y[0]).argmax()])
+    classes.sort()
+    if not classes[0] < classes[1]:
         return None
     is_second = np.empty(len(y), bool)
 

@@ -101,7 +101,9 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
 def log_probabilities(scores: Array) -> Array:
     if scores.shape[1] == 1:
-        return -np.logaddexp(0, np.concatenate([scores, -scores], axis=1))
+        both = np.minimum(np.concatenate([-scores, scores], axis=1), 0)
+        both -= np.log1p(np.exp(-abs(scores)))
+        return both
     scores = scores - scores.max(axis=1, keepdims=True)
     others = np.exp(np.sort(scores, axis=1)[:, :-1]).sum(axis=1, keepdims=True)
     return scores - np.log1p(others)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fastlogreg.kernels.compiler import Array, formula, index, kernel
 from fastlogreg.kernels.elementary import scaled
-from fastlogreg.kernels.tiles import Tile
+from fastlogreg.kernels.tiles import MOST_SLOTS, Tile
 
 
 class Csr(NamedTuple):
@@ -22,7 +22,7 @@ def entries(indptr: Array, row: int) -> tuple[int, int]:
 
 
 def tile_shape(X: Csr) -> tuple[int, int]:
-    return 1, 64
+    return 1, MOST_SLOTS
 
 
 def add_scores(X: Csr, tile: Tile, centre: Array, w: Array, z: Array) -> None:
@@ -69,7 +69,8 @@ def write_design(
 def raise_reach(X: Csr, start: int, stop: int, centre: Array, reach: Array) -> None:
     data, columns, indptr = X
     for e in range(index(indptr[start]), index(indptr[stop])):
-        reach[columns[e]] = max(reach[columns[e]], abs(data[e]))
+        if abs(data[e]) > reach[columns[e]]:
+            reach[columns[e]] = abs(data[e])
 
 
 @kernel

@@ -29,6 +29,8 @@ class Factor(NamedTuple):
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
         """H⁻¹ · gradient, with zeros for aliased parameters."""
+        if len(self.kept) == gradient.size:
+            return np.asarray(self.unit * lapack.dpotrs(self.R, (self.unit * gradient).T)[0].T)
         solution = np.zeros(gradient.shape)
         if len(self.kept):
             scaled = lapack.dpotrs(self.R, self.unit * gradient.take(self.kept))[0]
@@ -70,14 +72,7 @@ def factorise(
     curvature: Curvature, first_method: int = 0, methods: list[Any] = CHOLESKY_METHODS
 ) -> Factor:
     objective = curvature.objective
-    # Softmax ignores a shift of all classes, so the commonest is held still during a solve.
-    # Recentring the step afterwards is exact, as the Hessian's penalty is for centred steps.
-    free = np.ones(objective.shape, bool)
-    free[:, 0] = objective.fit_intercept
-    if len(free) > 1:
-        free[objective.commonest] = False
-    present = free & (curvature.scale > 0)
-    kept, aliased = present.ravel().nonzero()[0], (free ^ present).ravel().nonzero()[0]
+    kept, aliased = candidates(curvature)
     scale = curvature.scale.take(kept, mode="wrap")
 
     for method in range(first_method, len(methods)) if len(kept) else ():
@@ -92,23 +87,40 @@ def factorise(
         hessian *= inverse
         hessian *= inverse[:, None]
         R, failed = lapack.dpotrf(hessian.T, overwrite_a=True, clean=False)
+        if failed or lapack.dpocon(R, 1)[0] <= resolution:
+            continue
         if (
-            not failed
-            and lapack.dpocon(R, 1)[0] > resolution
-            and (R.diagonal() > inverse * rounding(curvature, squares).take(kept)).all()
+            objective.has_minimum
+            or (R.diagonal() > inverse * rounding(curvature, squares).take(kept)).all()
         ):
             return Factor(R, kept, scale * inverse, aliased, None, squares, method)
 
     root = curvature.root()
     squares = np.einsum("ij,ij->j", root, root)
     noise = ALIASED * np.sqrt(squares) + rounding(curvature, squares).ravel()
+    free = np.union1d(kept, aliased)
     coordinates, kept = orthogonalise(root, kept, noise)
-    aliased = np.setdiff1d(free.ravel().nonzero()[0], kept)
+    aliased = np.setdiff1d(free, kept)
     inverse, unscale = squares[kept] ** -0.5, curvature.scale.take(aliased, mode="wrap")
     R = np.asfortranarray(coordinates[:, kept] * inverse)
     coupling = coordinates[:, aliased] / np.where(unscale > 0, unscale, 1)
     unit = curvature.scale.take(kept, mode="wrap") * inverse
     return Factor(R, kept, unit, aliased, coupling, squares, len(methods))
+
+
+def candidates(curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:
+    """The parameters that a solve may move: those whose column has values, and the others."""
+    objective = curvature.objective
+    if objective.shape[0] == 1 and curvature.scale.all():
+        return np.arange(len(curvature.scale)), np.arange(0)
+    # Softmax ignores a shift of all classes, so the commonest is held still during a solve.
+    # Recentring the step afterwards is exact, as the Hessian's penalty is for centred steps.
+    free = np.ones(objective.shape, bool)
+    free[:, 0] = objective.fit_intercept
+    if len(free) > 1:
+        free[objective.commonest] = False
+    present = free & (curvature.scale > 0)
+    return np.flatnonzero(present), np.flatnonzero(free ^ present)
 
 
 def rounding(curvature: Curvature, squares: np.ndarray) -> np.ndarray:

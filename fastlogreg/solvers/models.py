@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scipy.linalg import lapack
+
 from fastlogreg.curvature import Curvature, fitted
 from fastlogreg.objective import Objective, Point
 from fastlogreg.solvers.factor import factorise
@@ -120,6 +122,10 @@ class Factored(Hessian):
 class Diagonal(Model):
     """The diagonal of the Hessian of the centred columns: for too many parameters to factorise."""
 
+    # Many directions have only the ridge's curvature. L-BFGS deals with them all at once, unless
+    # the model's scaling spreads them out.
+    ridge_boost = 5
+
     def __init__(self, rows: Objective, theta: np.ndarray, scale: np.ndarray) -> None:
         super().__init__(rows, theta, scale)
         self.ridge, (sums, squares) = rows.penalty.ridge[1:], self.curvature.moments()
@@ -127,7 +133,7 @@ class Diagonal(Model):
         mean = sums / squares[0] if squares[0] else np.zeros(len(sums))
         spread = np.maximum(squares - mean * sums, 1e-12 * squares)
         spread[0] = squares[0]
-        spread = spread / len(theta) + self.curvature.ridge
+        spread = spread / len(theta) + self.ridge_boost * self.curvature.ridge
         self.unit = np.divide(scale, np.sqrt(spread), out=np.zeros(len(scale)), where=spread > 0)
         self.mean = np.divide(mean * scale[0], scale, out=np.zeros(len(scale)), where=scale > 0)
         self.mean[0] = 0
@@ -159,3 +165,22 @@ class Diagonal(Model):
     def _flattest_unit(self) -> np.ndarray:
         unit = np.where(self.ridge > 0, self.ridge**-0.5, 100 * self.unit[1:])
         return np.concatenate((self.unit[:1], unit))
+
+
+class Pooled(Diagonal):
+    """One Hessian of the columns that all classes share, where theirs together is too large."""
+
+    ridge_boost = 1
+
+    def __init__(self, rows: Objective, theta: np.ndarray, scale: np.ndarray) -> None:
+        super().__init__(rows, theta, scale)
+        gram = self.curvature.pooled_gram() / len(theta)
+        diagonal = gram.diagonal() * (1 + 1e-4) + self.curvature.ridge  # past float32's rounding
+        gram.flat[:: len(gram) + 1] = np.where(diagonal > 0, diagonal, 1)
+        self.R, self.failed = lapack.dpotrf(gram.T, overwrite_a=True)
+
+    def solve(self, gradient: np.ndarray, moves: np.ndarray | None = None) -> np.ndarray:
+        if self.failed:
+            return super().solve(gradient)
+        scale = self.curvature.scale
+        return np.ascontiguousarray(lapack.dpotrs(self.R, (gradient * scale).T)[0].T * scale)

@@ -10,14 +10,16 @@ import numpy as np
 
 from fastlogreg.curvature import column_scale
 from fastlogreg.objective import Objective, Point
-from fastlogreg.solvers.models import Diagonal, Factored, Model
+from fastlogreg.solvers.models import Diagonal, Factored, Model, Pooled
 from fastlogreg.solvers.proximal import Gram, Orthant
 from fastlogreg.sources.base import Lottery
 
 MOST_FACTORED = 20_000  # parameters: the matrix takes 3.2 GB
+FEWEST_WORTH_SAMPLING = 2_000  # rows
+MOST_POOLED = 3_000  # columns
 WORTH_TRYING_DIAGONAL = 40  # passes that a factorisation must cost
 CURVATURE_FLOOR = 0.02  # of the mean: rows that have none yet may gain some
-DIAGONAL_COST = 6
+DIAGONAL_COST = 10
 LOTTERY_COST = 0.4
 
 # Rough times, in units of one cell of X in a pass.
@@ -85,6 +87,7 @@ class Plan:
         return (
             self.diagonal_passes <= 0
             and self.rows < self.m / 3
+            and self.m > FEWEST_WORTH_SAMPLING
             and factor_cost(self.objective, self.rows) < self.exact_cost - 2
         )
 
@@ -119,7 +122,10 @@ class Plan:
         elif self.may_factor:
             rows = self.objective.on(point.sample()) if point.sample else self.objective
             model = self._hessian(rows, point.theta)
-            self.cost = factor_cost(self.objective, rows.source.shape[0])
+            is_exact = rows is self.objective
+            self.cost = (
+                self.exact_cost if is_exact else factor_cost(self.objective, rows.source.shape[0])
+            )
             self.rows = min(max(2 * self.rows, self.good_rows), self.m)
         else:
             return None
@@ -131,7 +137,9 @@ class Plan:
         if kinks := objective.penalty.kinks:
             flattest = last.flattest if isinstance(last, Orthant) else 0.1
             return Orthant(objective, theta, self._scale(objective), kinks, flattest)
-        return Diagonal(objective, theta, self._scale(objective))
+        outputs, columns = objective.shape
+        can_pool = outputs > 1 and objective.source.is_dense and columns < min(MOST_POOLED, self.m)
+        return (Pooled if can_pool else Diagonal)(objective, theta, self._scale(objective))
 
     def _hessian(self, rows: Objective, theta: np.ndarray) -> Model:
         is_exact, last = rows is self.objective, self.guide and self.guide[0]

@@ -59,6 +59,8 @@ class Gram(Hessian):
 class Orthant(Diagonal):
     """L-BFGS on the weights that no kink holds, stopping each at the first that it meets."""
 
+    ridge_boost = 1
+
     def __init__(
         self, rows: Objective, theta: np.ndarray, scale: np.ndarray, kinks: Kinks, flattest: float
     ) -> None:

@@ -8,7 +8,8 @@ from fastlogreg.objective import Point
 
 class Secants:
     def __init__(self, size: int) -> None:
-        ring = 13 if size < 2**15 else 6  # with many parameters, remembering costs as a pass does
+        # With very many parameters, remembering a step costs as much as a pass.
+        ring = 13 if size < 2**15 else 6 if size < 2**20 else 4
         self.count, self.history, self.numbers = 0, np.empty((ring, 3, size)), np.empty((2, ring))
 
     def direction(self, point: Point, solved: np.ndarray) -> np.ndarray:

@@ -1,0 +1,230 @@
+"""Jobs of more than one fit: paths, cross-validation, standard errors and Firth's fit."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import linear_model
+
+import fastlogreg
+from bench import judge
+from bench.problems import PROBLEMS, two_classes
+from bench.race import loosest_tolerance, timed
+
+pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.parametrize("name", ["workflows"])]
+
+
+@pytest.fixture
+def load(pytestconfig):
+    def load(problem):
+        if not pytestconfig.getoption("full") and not PROBLEMS[problem].quick:
+            pytest.skip("only with --full")
+        data = PROBLEMS[problem].load(
+            pytestconfig.getoption("seed"), pytestconfig.getoption("data")
+        )
+        return data or pytest.skip("not in the folder given by --data")
+
+    return load
+
+
+def race(benchmark, job, who, run, excess, exponent=-3.0):
+    """Time `run(tol)`: ours on its defaults, a peer at its loosest tolerance that is accurate."""
+    if who == "fastlogreg":
+        tol, (answer, seconds) = None, timed(run, None)
+    else:
+        tol, answer, seconds = loosest_tolerance(run, excess, np.inf, exponent)
+    assert excess(answer) <= judge.ACCURACY
+    benchmark.group = benchmark.extra_info["job"] = job
+    benchmark.pedantic(run, (tol,), rounds=int(np.clip(3 / seconds, 1, 5)))
+
+
+def our_path(X, y, Cs):
+    def run(tol):
+        path = fastlogreg.logistic_path(X, y, Cs=Cs)
+        return list(zip(path.coef, path.intercept, strict=True))
+
+    return run
+
+
+def glum_path(X, y, Cs):
+    X = X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
+    model = partial(
+        pytest.importorskip("glum").GeneralizedLinearRegressor,
+        family="binomial",
+        l1_ratio=1,
+        alpha_search=True,
+    )
+
+    def run(tol):
+        fit = model(alpha=list(1 / (Cs * len(y))), gradient_tol=tol).fit(X, y)
+        return list(zip(fit.coef_path_, fit.intercept_path_, strict=True))
+
+    return run
+
+
+def skglm_path(X, y, Cs):
+    skglm = pytest.importorskip("skglm")
+    X = X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
+
+    def run(tol):
+        model = skglm.SparseLogisticRegression(tol=tol, max_iter=100, warm_start=True)
+        fits = (model.set_params(alpha=1 / (C * len(y))).fit(X, y) for C in Cs)
+        return [(fit.coef_.copy(), fit.intercept_) for fit in fits]
+
+    run(1.0)  # it compiles in each process
+    return run
+
+
+def adelie_path(X, y, Cs):
+    adelie = pytest.importorskip("adelie")
+    X = adelie.matrix.sparse(X.tocsc(), n_threads=2) if sparse.issparse(X) else np.asfortranarray(X)
+
+    def run(tol):
+        options = {
+            "tol": tol,
+            "irls_tol": tol,
+            "early_exit": False,
+            "progress_bar": False,
+            "n_threads": 2,
+        }
+        state = adelie.grpnet(X, adelie.glm.binomial(y), lmda_path=1 / (Cs * len(y)), **options)
+        return list(zip(state.betas.toarray(), state.intercepts, strict=True))
+
+    return run
+
+
+PATHS = {"fastlogreg": our_path, "adelie": adelie_path, "skglm": skglm_path, "glum": glum_path}
+
+
+@pytest.mark.parametrize("who", PATHS)
+@pytest.mark.parametrize("problem", ["lasso-wide", "imdb"])
+def test_path(benchmark, pytestconfig, load, name, problem, who):
+    X, y = load(problem)
+    Cs = np.geomspace(1, 100, 100) / np.abs(X.T @ (y - y.mean())).max()
+    run, key = PATHS[who](X, y, Cs), f"minimum/path-{problem}-{X[:100].sum()}"
+    if not (minima := pytestconfig.cache.get(key, None)):
+        tight = fastlogreg.logistic_path(X, y, Cs=Cs, tol=1e-10)
+        minima = [
+            judge.certified(X, y, C, 1, *fit)
+            for C, *fit in zip(Cs, tight.coef, tight.intercept, strict=True)
+        ]
+        pytestconfig.cache.set(key, minima)
+
+    def excess(fits):
+        return max(
+            judge.objective(X, y, C, 1, *fit) / low - 1
+            for C, fit, low in zip(Cs, fits, minima, strict=True)
+        )
+
+    race(
+        benchmark,
+        f"100-point L1 path, {problem}",
+        who,
+        run,
+        excess,
+        -8.0 if who == "adelie" else -5.0,
+    )
+
+
+@pytest.mark.parametrize("who", ["fastlogreg", "scikit-learn newton-cholesky"])
+@pytest.mark.parametrize("problem", ["medium", "tall"])
+def test_cross_validation(benchmark, load, name, problem, who):
+    X, y = load(problem)
+    minimum = {}
+
+    def run(tol):
+        if who == "fastlogreg":
+            return fastlogreg.LogisticRegressionCV().fit(X, y)
+        options = {"scoring": "neg_log_loss", "l1_ratios": (0,), "use_legacy_attributes": False}
+        return linear_model.LogisticRegressionCV(solver="newton-cholesky", tol=tol, **options).fit(
+            X, y
+        )
+
+    def excess(model):
+        minimum.setdefault(model.C_, judge.minimum(X, y, model.C_, 0))
+        return (
+            judge.objective(X, y, model.C_, 0, model.coef_, model.intercept_) / minimum[model.C_]
+            - 1
+        )
+
+    # The tolerance comes from one fit, since finding it on all 50 would take ten times as long.
+    def one_fit(tol):
+        model = linear_model.LogisticRegression(solver="newton-cholesky", tol=tol).fit(X, y)
+        model.C_ = model.C
+        return model
+
+    tol = None if who == "fastlogreg" else loosest_tolerance(one_fit, excess, np.inf)[0]
+    benchmark.group = benchmark.extra_info["job"] = f"5 folds x 10 values of C, {problem}"
+    assert excess(benchmark.pedantic(run, (tol,), rounds=2 if tol is None else 1)) <= judge.ACCURACY
+
+
+def our_errors(X, y, tol):
+    summary = fastlogreg.LogisticRegression(C=np.inf).fit(X, y).summary(X, y)
+    return summary.coef, summary.std_err
+
+
+def glum_errors(X, y, tol):
+    model = pytest.importorskip("glum").GeneralizedLinearRegressor(
+        family="binomial", alpha=0, gradient_tol=tol
+    )
+    errors = model.fit(X, y).std_errors(X, y, robust=False, dispersion=1, expected_information=True)
+    return np.r_[model.intercept_, model.coef_], errors
+
+
+def statsmodels_errors(X, y, tol):
+    model = pytest.importorskip("statsmodels.api").Logit(
+        y, np.c_[np.ones(len(y)), X], check_rank=False
+    )
+    fit = model.fit(disp=0, tol=tol)
+    return fit.params, fit.bse
+
+
+ERRORS = {"fastlogreg": our_errors, "glum": glum_errors, "statsmodels": statsmodels_errors}
+
+
+@pytest.mark.parametrize("who", ERRORS)
+@pytest.mark.parametrize("problem", ["flights", "tall"])
+def test_standard_errors(benchmark, load, name, problem, who):
+    X, y = load(problem)
+    coef, errors = our_errors(X, y, None)
+
+    def excess(answer):
+        losses = [
+            judge.objective(X, y, 1e100, 0, theta[1:], theta[0]) for theta in (answer[0], coef)
+        ]
+        gap = abs(losses[0] / losses[1] - 1)
+        return gap if gap > judge.ACCURACY or np.allclose(answer[1], errors, 1e-2, 0) else 1e-5
+
+    race(
+        benchmark,
+        f"fit and standard errors, {problem}",
+        who,
+        partial(ERRORS[who], X, y),
+        excess,
+        -2.0,
+    )
+
+
+@pytest.mark.parametrize("who", ["fastlogreg", "firthmodels"])
+def test_firth(benchmark, name, who):
+    X, y = two_classes(1, 100_000, 50, 0.5)
+
+    def run(tol):
+        if who == "fastlogreg":
+            return fastlogreg.LogisticRegression(C=np.inf, firth=True).fit(X, y)
+        return (
+            pytest.importorskip("firthmodels")
+            .FirthLogisticRegression(gtol=tol * len(y), xtol=tol)
+            .fit(X, y)
+        )
+
+    def value(model):
+        z = X @ np.ravel(model.coef_) + model.intercept_
+        A = np.c_[np.ones(len(y)), X] / (2 * np.cosh(z / 2))[:, None]
+        return (np.logaddexp(0, z) - y * z).sum() - np.linalg.slogdet(A.T @ A)[1] / 2
+
+    best = value(fastlogreg.LogisticRegression(C=np.inf, firth=True, tol=1e-8).fit(X, y))
+    race(
+        benchmark, "Firth, 100,000 x 50", who, run, lambda model: abs(value(model) / best - 1), -2.0
+    )
