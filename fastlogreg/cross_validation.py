@@ -115,7 +115,7 @@ class LogisticRegressionCV(Predictor):
         options |= {name: getattr(self, name) for name in ("class_weight", "n_jobs", "device")}
         best = LogisticRegression(C=float(Cs[column]), l1_ratio=float(ratios[row]), **options)
         best.fit(X, y, sample_weight, offset=offset, trials=trials)
-        self.__dict__.pop("feature_names_in_", None)
+        self._remember_columns(X, best.n_features_in_)
         self.__dict__.update({name: value for name, value in vars(best).items() if name[-1] == "_"})
         self.C_, self.l1_ratio_, self.Cs_, self.l1_ratios_, self.scores_ = (
             best.C,

@@ -22,7 +22,10 @@ Probabilities = Callable[[Block], Array]
 def reach(objective: Objective) -> np.ndarray:
     """How far each of (1, x - centre) gets from zero. An absent intercept is a column of zeros."""
     columns = objective.source.total(
-        lambda block: block.reach(objective.centre), objective.shape[1] // 4 + 1, np.maximum, True
+        lambda block: block.reach(objective.centre),
+        objective.shape[1] // 4 + 1,
+        np.maximum,
+        objective.shape[1],
     )
     return np.concatenate(([objective.fit_intercept], columns))
 
@@ -66,7 +69,8 @@ class Curvature:
             factor = weighted(block, np.sqrt(p[:1] * p[1:]) if outputs == 1 else p)
             return block.gram(self.objective.centre, self.scale, factor, dtype)
 
-        products: np.ndarray = self.objective.source.total(step, outputs * columns, is_compact=True)
+        size = outputs * columns
+        products: np.ndarray = self.objective.source.total(step, size, result_cells=size**2)
         if outputs == 1:
             products.flat[:: columns + 1] += self.ridge
             return products
@@ -109,7 +113,7 @@ class Curvature:
         def step(block: Block) -> Array:
             return block.moments(centre, self.scale, self._pooled_root(block))
 
-        return np.asarray(source.total(step, len(self.scale), is_compact=True))
+        return np.asarray(source.total(step, len(self.scale), result_cells=2 * len(self.scale)))
 
     def pooled_gram(self) -> np.ndarray:
         """Σ c·x xᵀ, with c as in `moments`."""
@@ -118,7 +122,7 @@ class Curvature:
         def step(block: Block) -> Array:
             return block.gram(centre, self.scale, self._pooled_root(block), np.float32)
 
-        return np.asarray(source.total(step, len(self.scale), is_compact=True))
+        return np.asarray(source.total(step, len(self.scale), result_cells=len(self.scale) ** 2))
 
     def _pooled_root(self, block: Block) -> Array:
         p = self.probabilities(block).T

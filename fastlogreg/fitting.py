@@ -64,7 +64,7 @@ def shortfall(problem: Problem, objective: Objective, answer: Answer) -> Warning
             "The fit got stuck short of the optimum. Check X for wild values."
         )
     if answer.outcome is Outcome.SEPARATED:
-        from fastlogreg.inference.limits import separating_columns
+        from fastlogreg.inference.blame import separating_columns
 
         columns, others = separating_columns(objective, answer.theta)
         names = ", ".join(repr(problem.column_names[j - 1]) for j in columns)

@@ -62,6 +62,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return tags
 
     def _remember_columns(self, X: Any, columns: int) -> None:
+        self._column_labels = list(X.columns) if hasattr(X, "columns") else None
         if type(X) is np.ndarray:  # scikit-learn's check would take a tenth of a small fit
             self.n_features_in_ = columns
             self.__dict__.pop("feature_names_in_", None)
@@ -76,6 +77,9 @@ class Predictor(ClassifierMixin, BaseEstimator):
                 f"X has {columns} features, but {type(self).__name__} is expecting "
                 f"{self.coef_.shape[1]} features as input."
             )
+        labels = getattr(self, "_column_labels", None)  # scikit-learn compares only strings
+        if labels and hasattr(X, "columns") and list(X.columns) != labels:
+            raise ValueError("X must have the columns of the fit, in the same order.")
         if offset is None and getattr(self, "has_offset_", False):
             raise ValueError("The fit had an offset, so pass one here too, or offset=0 for none.")
 

@@ -229,3 +229,37 @@ def test_a_bound_can_prevent_separation():
 def test_meaningless_requests_are_refused(options, data, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegression(**options).fit(*table_t(), **data)
+
+
+def test_a_lone_nan_among_mostly_empty_columns_is_found():
+    X = sparse.eye_array(50, 5_000, format="csr")
+    X.data[7] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 7, column 7"):
+        LogisticRegression().fit(X, np.arange(50) % 2)
+
+
+def test_very_many_weak_columns_enter_and_the_fit_ends():
+    X, y = sparse_data(300, 12_000, density=0.01)
+    model = LogisticRegression(C=1e-4, l1_ratio=1e-5).fit(sparse.csr_array(X), y)
+    assert model.converged_
+    assert np.count_nonzero(model.coef_) > 8_000
+
+
+def test_wide_sparse_data_with_no_penalty_is_soon_found_separated():
+    X, y = sparse_data(300, 15_000, density=0.01)
+    with pytest.warns(SeparationWarning):
+        assert unpenalised().fit(sparse.csr_array(X), y).score(X, y) == 1
+
+
+def test_a_large_full_set_of_indicators_loses_only_its_last_level():
+    rng = np.random.default_rng(0)
+    level = rng.integers(700, size=150_000)
+    X, y = sparse.eye_array(700, format="csr")[level], rng.random(150_000) < 0.3 + level / 2000
+    model = unpenalised().fit(X, y)
+    summary, counts = model.summary(X, y), np.bincount(level)
+    shares = np.bincount(level, y) / counts
+    assert model.aliased_ == summary.aliased == ["x699"]
+    np.testing.assert_allclose(model.predict_proba(X)[:, 1], shares[level], 1e-4)
+    assert summary.std_err[0] == pytest.approx(
+        (counts * shares * (1 - shares))[-1] ** -0.5, rel=1e-4
+    )

@@ -117,12 +117,13 @@ def test_a_warm_start_saves_steps_and_changes_no_answer():
         np.testing.assert_allclose(parameters(model.fit(*data)), expected, 1e-7)
 
 
-def test_columns_in_another_order_are_refused():
+@pytest.mark.parametrize("names", [["a", "b"], [0, 1]])
+def test_columns_in_another_order_are_refused(names):
     X, y = random_data(50, 2)
-    table = pd.DataFrame(X, columns=["a", "b"])
+    table = pd.DataFrame(X, columns=names)
     model = LogisticRegression().fit(table, y)
     with pytest.raises(ValueError, match="same order"):
-        model.predict(table[["b", "a"]])
+        model.predict(table[names[::-1]])
 
 
 @pytest.mark.parametrize(

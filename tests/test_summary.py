@@ -242,3 +242,13 @@ def test_names_stay_text_and_a_pickle_leaves_the_data_behind():
     assert r"&lt;b&gt;\x1b" in summary._repr_html_()
     assert str(pickle.loads(stored := pickle.dumps(summary))) == str(summary)
     assert len(stored) < X.nbytes / 10
+
+
+def test_steep_rows_that_pull_both_ways_are_not_separated():
+    X, y = random_data(400, 1, steepness=1)
+    X = np.c_[X * np.sign(np.corrcoef(X[:, 0], y)[0, 1]), np.arange(400) < 2]
+    X[:2, 0], y[:2] = np.array([22, -22]) / unpenalised().fit(X[2:, :1], y[2:]).coef_[0], [1, 0]
+    model = unpenalised().fit(X, y)
+    assert model.converged_
+    assert model.predict_log_proba(X[:2]).min(axis=1).max() < -20
+    assert model.intercept_ + model.coef_[0, 1] == pytest.approx(0, abs=1e-6)

@@ -11,7 +11,6 @@ from fastlogreg.checks import to_host
 from fastlogreg.curvature import Curvature, column_scale, fitted
 from fastlogreg.firth import FirthObjective
 from fastlogreg.inference import sandwich
-from fastlogreg.inference.limits import NEGLIGIBLE, Escape
 from fastlogreg.inference.profile import profile_limit
 from fastlogreg.inference.summary import Summary
 from fastlogreg.objective import Objective
@@ -20,7 +19,7 @@ from fastlogreg.places import place_for
 from fastlogreg.problem import Problem
 from fastlogreg.solvers.factor import FOR_COVARIANCE, Factor, factorise
 from fastlogreg.solvers.newton import Progress
-from fastlogreg.solvers.separation import RULED_OUT, in_doubt, is_separated
+from fastlogreg.solvers.separation import NEGLIGIBLE, RULED_OUT, Escape, in_doubt, is_separated
 from fastlogreg.solvers.solve import DEFAULT_TOL, solve
 from fastlogreg.sources.base import Array, Block
 from fastlogreg.sources.threads import serial_blas

@@ -11,6 +11,8 @@ from fastlogreg.labels import refuse_missing
 from fastlogreg.problem import Problem
 from fastlogreg.sources.base import Array, Block
 
+MOST_CLUSTER_CELLS = 10**9
+
 
 def residuals(curvature: Curvature, block: Block) -> Array:
     """weight · (p - y), as (outputs, rows)."""
@@ -35,8 +37,13 @@ def by_rows(curvature: Curvature, problem: Problem, are_frequencies: bool) -> np
             factor = factor / np.sqrt(np.where(copies[block.rows] > 0, copies[block.rows], 1))
         return block.gram(objective.centre, curvature.scale, factor, float)
 
-    count = observations(problem, are_frequencies)
-    products = objective.source.total(step, int(np.prod(objective.shape)), is_compact=True)
+    count, size = observations(problem, are_frequencies), int(np.prod(objective.shape))
+    if count < 2:
+        raise ValueError(
+            f"The weights add up to {count:g} rows. "
+            "If they are not frequencies, pass sampling_weights=True."
+        )
+    products = objective.source.total(step, size, result_cells=size**2)
     return np.asarray(products * count / (count - 1))
 
 
@@ -56,6 +63,8 @@ def by_clusters(curvature: Curvature, clusters: Any) -> tuple[np.ndarray, int]:
     if labels.dtype.kind in "fO":
         refuse_missing(np.isin(labels.astype(str), ["nan", "None", "<NA>"]), "clusters")
     numbers = np.unique(labels, return_inverse=True)[1]
+    if (cells := (numbers.max() + 1) * size) > MOST_CLUSTER_CELLS:
+        raise ValueError(f"So many clusters and coefficients would need {8 * cells / 1e9:,.0f} GB.")
     sums = np.zeros((numbers.max() + 1, size))
 
     def step(block: Block) -> list[Any]:

@@ -89,10 +89,8 @@ class Summary:
         elif self.profile:
             shifts = [self.profile(-z), self.profile(z)]
         else:
-            reason = "They need the likelihood and its data, so not robust errors or a pickle."
-            raise ValueError(
-                f"There are no profile intervals here. {' '.join(self.notes) or reason}"
-            )
+            reason = " ".join(self.notes) or "Robust errors and pickles have no likelihood."
+            raise ValueError(f"There are no profile intervals here. {reason}")
         return np.where(np.isfinite(self.coef), self.coef, np.nan)[..., None] + np.stack(
             shifts, axis=-1
         )
@@ -118,7 +116,8 @@ class Summary:
 
         head, *body = self._cells()
         title, footer = html.escape(self._title()), "<br>".join(map(html.escape, self._footer()))
-        rows = f"<thead>{line(head, 'th')}</thead><tbody>{''.join(line(c, 'td') for c in body)}</tbody>"
+        rows = "".join(line(cells, "td") for cells in body)
+        rows = f"<thead>{line(head, 'th')}</thead><tbody>{rows}</tbody>"
         ignore = "tex2jax_ignore mathjax_ignore"  # a name with $ signs is not a formula
         return f'<div class="{ignore}"><p>{title}</p><table>{rows}</table><p>{footer}</p></div>'
 

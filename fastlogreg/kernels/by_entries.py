@@ -3,7 +3,10 @@
 A row's entries may come in any order, and a repeated column counts as the sum of its entries.
 """
 
+import math
 from typing import NamedTuple
+
+import numpy as np
 
 from fastlogreg.kernels.compiler import Array, formula, index, kernel
 from fastlogreg.kernels.elementary import scaled
@@ -42,6 +45,31 @@ def add_gradient(X: Csr, tile: Tile, centre: Array, residual: Array, dw: Array) 
             dw[columns[e]] += r * data[e]
 
 
+def scores_together(X: Csr, tile: Tile, centre: Array, coef: Array, z: Array) -> None:
+    """A column's weights for all classes lie side by side, so an entry misses the cache once."""
+    data, columns, indptr = X
+    scores = np.zeros(len(coef))
+    for t in range(tile.length):
+        for e in range(*entries(indptr, tile.first + t)):
+            j, x = columns[e] + index(1), data[e]
+            for k in range(index(len(coef))):
+                scores[k] += coef[k, j] * x
+        for k in range(index(len(coef))):
+            z[k, t], scores[k] = z[k, t] + scores[k], 0.0
+
+
+def gradients_together(X: Csr, tile: Tile, centre: Array, residual: Array, out: Array) -> None:
+    data, columns, indptr = X
+    row = np.empty(len(out))
+    for t in range(tile.length):
+        for k in range(index(len(out))):
+            row[k] = residual[k, t]
+        for e in range(*entries(indptr, tile.first + t)):
+            j, x = columns[e] + index(1), data[e]
+            for k in range(index(len(out))):
+                out[k, j] += row[k] * x
+
+
 def add_lengths(X: Csr, tile: Tile, centre: Array, scale: Array, length: Array) -> None:
     data, columns, indptr = X
     for t in range(tile.length):
@@ -69,8 +97,9 @@ def write_design(
 def raise_reach(X: Csr, start: int, stop: int, centre: Array, reach: Array) -> None:
     data, columns, indptr = X
     for e in range(index(indptr[start]), index(indptr[stop])):
-        if abs(data[e]) > reach[columns[e]]:
-            reach[columns[e]] = abs(data[e])
+        size = abs(data[e])
+        if not size <= reach[columns[e]]:
+            reach[columns[e]] = math.inf if math.isnan(size) else size
 
 
 @kernel

@@ -18,7 +18,7 @@ def score_tile(X: Array, tile: Tile, offset: Array, centre: Array, coef: Array, 
             load(tile, offset[k], 0.0, z[k])
         for i in range(tile.lanes * tile.length):
             z[k, i] = coef[k, 0] + (z[k, i] if len(offset) else 0.0)
-        storage.add_scores(X, tile, centre, coef[k, 1:], z[k])
+    storage.add_all_scores(X, tile, centre, coef, z)
 
 
 @kernel
@@ -64,7 +64,7 @@ def sweep(
             for i in range(slots):
                 db += residual[k, i]
             gradient[k, 0] += db
-            storage.add_gradient(X, tile, centre, residual[k], gradient[k, 1:])
+        storage.add_all_gradients(X, tile, centre, residual, gradient)
         for i in range(slots):
             mass += curvature[i]
         if len(chance):

@@ -14,43 +14,43 @@ def dot(a: Array, b: Array) -> float:
 
 
 @loop
-def subtract(share: float, a: Array, b: Array) -> None:
+def add(share: float, a: Array, total: Array) -> None:
     for j in range(index(len(a))):
-        b[j] -= share * a[j]
+        total[j] += share * a[j]
 
 
 @kernel
-def quasi_newton(history: Array, count: int, now: Array, numbers: Array) -> None:
-    """Turn now[SOLVED_CHANGE], the model's solve of the gradient, into the L-BFGS direction.
+def quasi_newton(
+    history: Array, count: int, before: Array, now: Array, numbers: Array, direction: Array
+) -> None:
+    """Record step number `count` in the ring `history`, and write the next direction.
 
-    `now` holds theta, the gradient and that solve; `history` is a ring of their differences from
-    step to step, of which this call completes number `count - 1` and begins number `count`.
+    `before` and `now` each hold theta, the gradient, and the model's solve of the gradient.
     """
     ring, bends, shares = len(history), numbers[0], numbers[1]
-    newest = history[(count - 1) % ring]
+    newest = history[count % ring]
     for part in range(3):
-        for j in range(index(now.shape[1])):
-            if count:
-                newest[part, j] = now[part, j] - newest[part, j]
-            history[count % ring, part, j] = now[part, j]
-    gradient, direction, stretch = now[CHANGE], now[SOLVED_CHANGE], 1.0
-    if count:
-        bend, expected = (
-            dot(newest[STEP], newest[CHANGE]),
-            dot(newest[SOLVED_CHANGE], newest[CHANGE]),
-        )
-        is_convex = bend > 1e-300 and expected > 1e-300
-        bends[(count - 1) % ring] = 1 / bend if is_convex else 0.0
-        stretch = bend / expected if is_convex else 1.0
-    oldest = max(0, count - ring + 1)
-    for age in range(count - 1, oldest - 1, -1):
-        pair = history[age % ring]
-        share = shares[age % ring] = bends[age % ring] * dot(pair[STEP], gradient)
-        subtract(share, pair[CHANGE], gradient)
-        subtract(share, pair[SOLVED_CHANGE], direction)
+        old, new = before[part], now[part]
+        for j in range(index(len(direction))):
+            newest[part, j] = new[j] - old[j]
+    bend, expected = dot(newest[STEP], newest[CHANGE]), dot(newest[SOLVED_CHANGE], newest[CHANGE])
+    is_convex = bend > 1e-300 and expected > 1e-300
+    bends[count % ring] = 1 / bend if is_convex else 0.0
+    stretch = bend / expected if is_convex else 1.0
+
+    oldest, gradient, solved = max(0, count - ring + 1), now[1], now[2]
     for j in range(index(len(direction))):
-        direction[j] *= -stretch
-    for age in range(oldest, count):
+        direction[j] = gradient[j]
+    for age in range(count, oldest - 1, -1):  # `direction` serves as the remaining gradient
+        pair = history[age % ring]
+        shares[age % ring] = bends[age % ring] * dot(pair[STEP], direction)
+        if age > oldest:
+            add(-shares[age % ring], pair[CHANGE], direction)
+    for j in range(index(len(direction))):
+        direction[j] = -stretch * solved[j]
+    for age in range(oldest, count + 1):
+        add(stretch * shares[age % ring], history[age % ring, SOLVED_CHANGE], direction)
+    for age in range(oldest, count + 1):
         pair = history[age % ring]
         share = shares[age % ring] + bends[age % ring] * dot(pair[CHANGE], direction)
-        subtract(share, pair[STEP], direction)
+        add(-share, pair[STEP], direction)

@@ -13,6 +13,8 @@ from fastlogreg.curvature import Curvature
 CHOLESKY_METHODS = [(np.float32, 1e-5, 1e-20), (np.float64, 1e-12, 1e-280)]
 FOR_COVARIANCE = [(np.float64, 1e-8, 1e-280)]  # whose errors no later step corrects
 ALIASED = 1e-10  # a column is aliased if the earlier ones explain all but this much of it
+MOST_QR_WORK = 5e10
+ALIASED_IN_SQUARES = 1e-12  # past that work, what the Hessian can tell of aliasing
 DIGITS_OF_DATA = 1e-14  # or all but the rounding of its own values
 
 
@@ -95,6 +97,8 @@ def factorise(
         ):
             return Factor(R, kept, scale * inverse, aliased, None, squares, method)
 
+    if objective.source.shape[0] * objective.shape[0] * len(kept) ** 2 > MOST_QR_WORK:
+        return factorise_singular(curvature, kept, aliased)
     root = curvature.root()
     squares = np.einsum("ij,ij->j", root, root)
     noise = ALIASED * np.sqrt(squares) + rounding(curvature, squares).ravel()
@@ -106,6 +110,32 @@ def factorise(
     coupling = coordinates[:, aliased] / np.where(unscale > 0, unscale, 1)
     unit = curvature.scale.take(kept, mode="wrap") * inverse
     return Factor(R, kept, unit, aliased, coupling, squares, len(methods))
+
+
+def factorise_singular(curvature: Curvature, present: np.ndarray, empty: np.ndarray) -> Factor:
+    """Cholesky's method in order, a panel at a time, skipping the columns that add nothing."""
+    hessian = curvature.hessian(np.float64)
+    squares = hessian.diagonal().copy()
+    inverse = np.where(squares > 1e-280, squares, np.inf)[present] ** -0.5
+    rest = hessian[np.ix_(present, present)] * inverse * inverse[:, None]
+    rows, is_kept = np.zeros(rest.shape), np.zeros(len(rest), bool)
+    for start in range(0, len(rest), 64):
+        panel = (
+            rest[start : start + 64, start:]
+            - rows[:start, start : start + 64].T @ rows[:start, start:]
+        )
+        for step, j in enumerate(range(start, start + len(panel))):
+            row = panel[step, step:] - rows[start:j, j] @ rows[start:j, j:]
+            if row[0] > ALIASED_IN_SQUARES * len(rest):
+                rows[j, j:], is_kept[j] = row / np.sqrt(row[0]), True
+    unit = curvature.scale.take(present, mode="wrap") * inverse
+    aliased = np.append(present[~is_kept], empty)
+    coupling = np.zeros((is_kept.sum(), len(aliased)))
+    coupling[:, : (~is_kept).sum()] = (rows[is_kept] / np.where(unit > 0, unit, 1))[:, ~is_kept]
+    R = np.asfortranarray(rows[np.ix_(is_kept, is_kept)])
+    return Factor(
+        R, present[is_kept], unit[is_kept], aliased, coupling, squares, len(CHOLESKY_METHODS)
+    )
 
 
 def candidates(curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-
 from scipy.linalg import lapack
 
 from fastlogreg.curvature import Curvature, fitted

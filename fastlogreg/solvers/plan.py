@@ -77,7 +77,10 @@ class Plan:
                     f"A fit with no penalty is limited to {MOST_FACTORED:,} coefficients, and "
                     f"this one has {size:,}. Give C a finite value."
                 )
-            return 0
+            if (
+                self.objective.shape[1] <= self.m
+            ):  # else nearly always separated, as cheap steps show
+                return 0
         cost = factor_cost(self.objective, min(self.m, self.good_rows))
         return math.inf if size > MOST_FACTORED else cost if cost > WORTH_TRYING_DIAGONAL else 0
 

@@ -9,12 +9,16 @@ from fastlogreg.objective import Point
 class Secants:
     def __init__(self, size: int) -> None:
         # With very many parameters, remembering a step costs as much as a pass.
-        ring = 13 if size < 2**15 else 6 if size < 2**20 else 4
+        ring = 12 if size < 2**15 else 5 if size < 2**20 else 3
         self.count, self.history, self.numbers = 0, np.empty((ring, 3, size)), np.empty((2, ring))
+        self.last: tuple[np.ndarray, ...] | None = None
 
     def direction(self, point: Point, solved: np.ndarray) -> np.ndarray:
         """The step from the next point of a descent, given the model's H⁻¹ · gradient."""
-        now = np.array([point.theta, point.gradient, solved])
-        quasi_newton(self.history, self.count, now.reshape(3, -1), self.numbers)
+        before, self.last = self.last, (point.theta.ravel(), point.gradient.ravel(), solved.ravel())
+        if before is None:
+            return -solved
+        direction = np.empty(solved.shape)
+        quasi_newton(self.history, self.count, before, self.last, self.numbers, direction.ravel())
         self.count += 1
-        return np.asarray(now[2])
+        return direction

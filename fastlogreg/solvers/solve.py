@@ -39,7 +39,12 @@ def solve(
     (m, n), kinks = source.shape, penalty.kinks
     if kinks and kinks.l1.any() and n > max(100, m / 200):
         answer = solve_on_working_sets(objective, kinks, start, hint, goal, progress)
-    elif not kinks and not source.is_dense and n > max(100, m * source.entries / 2):
+    elif (
+        not kinks
+        and objective.has_minimum
+        and not source.is_dense
+        and n > max(100, m * source.entries / 2)
+    ):
         answer = solve_used_columns(objective, start, goal, progress)
     elif not kinks and source.is_dense and n > max(m, 100) and np.ptp(penalty.ridge[1:]) == 0:
         return solve_wide(objective, start, goal, progress)

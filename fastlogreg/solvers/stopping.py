@@ -73,7 +73,9 @@ class Judge:
         near_infimum = NEAR_INFIMUM * objective.weight / objective.source.shape[0]
         if not isinstance(model, Hessian):  # its gap has its own margin
             is_small = (
-                self.gap < near_infimum if is_free else self.gap * BEST_CONTRACTION <= allowed
+                min(self.gap, point.value) < near_infimum
+                if is_free
+                else self.gap * BEST_CONTRACTION <= allowed
             )
             return Answer(point.theta, Outcome.CONVERGED) if is_small else None
 

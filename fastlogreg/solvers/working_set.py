@@ -30,6 +30,7 @@ def solve_on_working_sets(
         progress.record(point)
         hint = point.gradient
     is_rough, was_chosen = start is None, np.zeros(theta.shape[1], bool)
+    value = np.inf
     while True:
         columns, has_all = choose(objective, kinks, theta, hint, was_chosen)
         is_rough = is_rough and not has_all
@@ -50,7 +51,9 @@ def solve_on_working_sets(
         entering[columns] = False
         if not is_rough and (part.outcome is not Outcome.CONVERGED or not entering.any()):
             return Answer(theta, part.outcome, point.gradient)
-        is_rough, hint = is_rough and entering.sum() > len(columns) / 4, point.gradient
+        has_gained = point.value < value * (1 - ROUGH.relative)
+        is_rough = is_rough and has_gained and entering.sum() > len(columns) / 4
+        value, hint = point.value, point.gradient
 
 
 def wants_to_move(kinks: Kinks, point: Point) -> np.ndarray:

@@ -131,12 +131,12 @@ class Source(ABC):
         step: Callable[[Block], Any],
         width: int,
         combine: Callable[..., Any] = np.add,
-        is_compact: bool = False,
+        result_cells: int = 0,
     ) -> Any:
         """Combine `step` over all blocks, in order.
 
-        It needs about `width` numbers of scratch per row. If it `is_compact`, it never asks for a
-        block's design, so sparse rows need no scratch.
+        It needs about `width` numbers of scratch per row. A step that sums columns states its
+        `result_cells`, and then may use a block's `gram`, `moments` and `reach` but not its design.
         """
 
     @abstractmethod

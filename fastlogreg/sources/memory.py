@@ -3,15 +3,16 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from fastlogreg.kernels import lottery as lottery_kernels
 from fastlogreg.kernels import passes
 from fastlogreg.sources.base import Block, Lottery, Source, Sums, Targets
-from fastlogreg.sources.threads import fold, spans
+from fastlogreg.sources.threads import MOST_THREADS, fold, spans, thread_count
 
+MOST_RESULT_CELLS = 2**28
 LINK_COST = 12  # the link costs as much as this many columns
 
 
@@ -53,13 +54,22 @@ class MemoryBlock(Block):
 
     def scores(self, centre: np.ndarray, coef: np.ndarray) -> np.ndarray:
         out, X = np.empty((len(self.y), len(coef))), self.source.stored
-        passes.predict(X, *self.span, NO_OFFSET, None, centre, coef, False, out)
+        passes.predict(
+            X, *self.span, NO_OFFSET, None, centre, np.ascontiguousarray(coef), False, out
+        )
         return out
 
     def probabilities(self, centre: np.ndarray, coef: np.ndarray) -> np.ndarray:
         out, source = np.empty((len(self.y), self.classes)), self.source
         passes.predict(
-            source.stored, *self.span, source.offset, source.many, centre, coef, True, out
+            source.stored,
+            *self.span,
+            source.offset,
+            source.many,
+            centre,
+            np.ascontiguousarray(coef),
+            True,
+            out,
         )
         return out
 
@@ -101,10 +111,13 @@ class MemoryRows(Source):
         with_gradient: bool = True,
     ) -> Sums:
         scale, floor = (lottery.scale, lottery.floor) if lottery else (NO_VALUES, 0.0)
+        coef = self.arranged(coef)
         shared = self.y, self.weights, self.offset, self.many, centre, coef
 
+        order: Literal["C", "F"] = "C" if coef.flags.c_contiguous else "F"
+
         def task(start: int, stop: int) -> tuple[Any, ...]:
-            gradient = np.zeros(coef.shape) if with_gradient else NO_GRADIENT
+            gradient = np.zeros(coef.shape, order=order) if with_gradient else NO_GRADIENT
             chance = np.empty(stop - start) if lottery else NO_VALUES
             loss, mass = passes.sweep(
                 self.stored, start, stop, *shared, gradient, scale, floor, chance
@@ -112,12 +125,19 @@ class MemoryRows(Source):
             return loss, gradient, mass, draw(start, chance, lottery.salt) if lottery else []
 
         loss, gradient, mass, drawn = fold(task, self.blocks, self.n_jobs, add_parts)
+        gradient = np.ascontiguousarray(gradient)
         return Sums(loss, gradient, mass, (lambda: self._take(drawn)) if lottery else None)
 
     def predict(self, coef: np.ndarray, as_probabilities: bool) -> tuple[np.ndarray, bool]:
         """Scores or probabilities with the offset, and whether all scores were finite."""
         out = np.empty((self.shape[0], self.targets.classes if as_probabilities else len(coef)))
-        shared = self.offset, self.many, np.zeros(self.shape[1]), coef, as_probabilities
+        shared = (
+            self.offset,
+            self.many,
+            np.zeros(self.shape[1]),
+            self.arranged(coef),
+            as_probabilities,
+        )
 
         def task(start: int, stop: int) -> Any:
             return passes.predict(self.stored, start, stop, *shared, out[start:stop])
@@ -129,13 +149,14 @@ class MemoryRows(Source):
         step: Callable[[Block], Any],
         width: int,
         combine: Callable[..., Any] = np.add,
-        is_compact: bool = False,
+        result_cells: int = 0,
     ) -> Any:
         # Scratch that fits in cache, but enough rows to be worth a width x width result.
         rows = max(2**19 // (width + LINK_COST), min(2 * width, 2**22 // width), 1)
         count = -(-self.shape[0] // rows)
         blocks = spans(self.shape[0], count + count % 2) if count > 1 else [(0, self.shape[0])]
-        return fold(lambda *span: step(MemoryBlock(self, *span)), blocks, self.n_jobs, combine)
+        n_jobs = self._jobs_for(result_cells)
+        return fold(lambda *span: step(MemoryBlock(self, *span)), blocks, n_jobs, combine)
 
     def thin(self, rates: np.ndarray) -> "MemoryRows":
         def task(start: int, stop: int) -> list[Any]:
@@ -158,6 +179,15 @@ class MemoryRows(Source):
 
     def with_targets(self, targets: Targets) -> "MemoryRows":
         return type(self)(self.X, targets, self.n_jobs)
+
+    def _jobs_for(self, result_cells: int) -> int | None:
+        """Each thread holds a result of its own."""
+        most = max(1, MOST_RESULT_CELLS // max(1, result_cells))
+        return self.n_jobs if most >= MOST_THREADS else min(most, thread_count(self.n_jobs))
+
+    def arranged(self, coef: np.ndarray) -> np.ndarray:
+        """In the memory order that suits a whole pass."""
+        return np.ascontiguousarray(coef)
 
     def _stored(self) -> Any:
         return frozen(self.X)

@@ -51,14 +51,19 @@ class SparseRows(MemoryRows):
         step: Callable[[Block], Any],
         width: int,
         combine: Callable[..., Any] = np.add,
-        is_compact: bool = False,
+        result_cells: int = 0,
     ) -> Any:
-        if not is_compact or self.entries > self.shape[1] / 8:  # then BLAS on dense blocks wins
-            return super().total(step, width, combine)
-        return fold(lambda *span: step(SparseBlock(self, *span)), self.blocks, self.n_jobs, combine)
+        if not result_cells or self.entries > self.shape[1] / 8:  # then BLAS on dense blocks wins
+            return super().total(step, width, combine, result_cells)
+        n_jobs = self._jobs_for(result_cells)
+        return fold(lambda *span: step(SparseBlock(self, *span)), self.blocks, n_jobs, combine)
 
     def probe(self, count: int) -> np.ndarray:
         return np.asarray(self.X[self._spread_rows(count)].toarray(), float)
+
+    def arranged(self, coef: np.ndarray) -> np.ndarray:
+        # Rearranging pays only if each weight is then used a few times.
+        return np.asarray(coef, order="F" if self.X.nnz > 4 * self.shape[1] else "C")
 
     def _stored(self) -> by_entries.Csr:
         X, unsigned = self.X, f"u{self.X.indices.itemsize}"

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import cache
 from typing import Any
@@ -126,7 +126,10 @@ def fold(
 
     helpers = min(thread_count(n_jobs), len(blocks)) - 1
     # The copied context carries NumPy's error state to the helpers.
-    futures = [_shared.pool.submit(copy_context().run, work) for _ in range(helpers)]
+    futures = []
+    with suppress(RuntimeError):  # once Python is exiting, this thread must do it all
+        for _ in range(helpers):
+            futures.append(_shared.pool.submit(copy_context().run, work))
     work()
     for future in futures:
         if not future.cancel():
