@@ -14,7 +14,15 @@ BENCH = Path(__file__).parent
 PARTS = {
     "kernels": [*CONTENDERS, "plain read"],
     "fits": list(ENTRANTS),
-    "workflows": ["workflows"],
+    "workflows": [
+        "fastlogreg",
+        "skglm",
+        "adelie",
+        "statsmodels",
+        "firthmodels",
+        "glum",
+        "scikit-learn newton-cholesky",
+    ],
     "start": ["start-up"],
     "gpu": ["gpu"],
 }

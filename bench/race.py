@@ -19,6 +19,8 @@ def timed(fit, tol, limit=LONGEST_FIT):
     start = time.perf_counter()
     try:
         return fit(tol), time.perf_counter() - start
+    except MemoryError as error:
+        pytest.skip(str(error))
     finally:
         if hasattr(signal, "alarm"):
             signal.alarm(0)

@@ -132,7 +132,7 @@ def fit_tables(cases):
 def workflow_table(cases):
     jobs, rows = defaultdict(dict), []
     for case in cases:
-        jobs[case["extra_info"]["job"]][case["params"]["who"]] = 1e3 * case["stats"]["min"]
+        jobs[case["extra_info"]["job"]][case["params"]["name"]] = 1e3 * case["stats"]["min"]
     for job, times in jobs.items():
         ours = times.pop("fastlogreg", None)
         peers = "; ".join(f"{who} {figures(time)}" for who, time in times.items())

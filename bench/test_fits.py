@@ -74,7 +74,7 @@ def test_fit(benchmark, pytestconfig, name, problem):
         fastest = fastest if run == os.getppid() else np.inf
         try:
             fit, tol, seconds = tune_peer(entrant, X, excess, fastest)
-        except (ImportError, MemoryError, NotImplementedError) as reason:
+        except (ImportError, NotImplementedError) as reason:
             pytest.skip(str(reason))
         rounds = np.clip(SECONDS_PER_ENTRANT / seconds, 2 if seconds < min(fastest, 5) else 1, 500)
 

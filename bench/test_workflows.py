@@ -12,7 +12,7 @@ from bench import judge
 from bench.problems import PROBLEMS, two_classes
 from bench.race import loosest_tolerance, timed
 
-pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.parametrize("name", ["workflows"])]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 @pytest.fixture
@@ -28,9 +28,9 @@ def load(pytestconfig):
     return load
 
 
-def race(benchmark, job, who, run, excess, exponent=-3.0):
+def race(benchmark, job, name, run, excess, exponent=-3.0):
     """Time `run(tol)`: ours on its defaults, a peer at its loosest tolerance that is accurate."""
-    if who == "fastlogreg":
+    if name == "fastlogreg":
         tol, (answer, seconds) = None, timed(run, None)
     else:
         tol, answer, seconds = loosest_tolerance(run, excess, np.inf, exponent)
@@ -97,12 +97,12 @@ def adelie_path(X, y, Cs):
 PATHS = {"fastlogreg": our_path, "adelie": adelie_path, "skglm": skglm_path, "glum": glum_path}
 
 
-@pytest.mark.parametrize("who", PATHS)
+@pytest.mark.parametrize("name", PATHS)
 @pytest.mark.parametrize("problem", ["lasso-wide", "imdb"])
-def test_path(benchmark, pytestconfig, load, name, problem, who):
+def test_path(benchmark, pytestconfig, load, problem, name):
     X, y = load(problem)
     Cs = np.geomspace(1, 100, 100) / np.abs(X.T @ (y - y.mean())).max()
-    run, key = PATHS[who](X, y, Cs), f"minimum/path-{problem}-{X[:100].sum()}"
+    run, key = PATHS[name](X, y, Cs), f"minimum/path-{problem}-{X[:100].sum()}"
     if not (minima := pytestconfig.cache.get(key, None)):
         tight = fastlogreg.logistic_path(X, y, Cs=Cs, tol=1e-10)
         minima = [
@@ -120,21 +120,21 @@ def test_path(benchmark, pytestconfig, load, name, problem, who):
     race(
         benchmark,
         f"100-point L1 path, {problem}",
-        who,
+        name,
         run,
         excess,
-        -8.0 if who == "adelie" else -5.0,
+        -8.0 if name == "adelie" else -5.0,
     )
 
 
-@pytest.mark.parametrize("who", ["fastlogreg", "scikit-learn newton-cholesky"])
+@pytest.mark.parametrize("name", ["fastlogreg", "scikit-learn newton-cholesky"])
 @pytest.mark.parametrize("problem", ["medium", "tall"])
-def test_cross_validation(benchmark, load, name, problem, who):
+def test_cross_validation(benchmark, load, problem, name):
     X, y = load(problem)
     minimum = {}
 
     def run(tol):
-        if who == "fastlogreg":
+        if name == "fastlogreg":
             return fastlogreg.LogisticRegressionCV().fit(X, y)
         options = {"scoring": "neg_log_loss", "l1_ratios": (0,), "use_legacy_attributes": False}
         return linear_model.LogisticRegressionCV(solver="newton-cholesky", tol=tol, **options).fit(
@@ -154,7 +154,7 @@ def test_cross_validation(benchmark, load, name, problem, who):
         model.C_ = model.C
         return model
 
-    tol = None if who == "fastlogreg" else loosest_tolerance(one_fit, excess, np.inf)[0]
+    tol = None if name == "fastlogreg" else loosest_tolerance(one_fit, excess, np.inf)[0]
     benchmark.group = benchmark.extra_info["job"] = f"5 folds x 10 values of C, {problem}"
     assert excess(benchmark.pedantic(run, (tol,), rounds=2 if tol is None else 1)) <= judge.ACCURACY
 
@@ -183,9 +183,9 @@ def statsmodels_errors(X, y, tol):
 ERRORS = {"fastlogreg": our_errors, "glum": glum_errors, "statsmodels": statsmodels_errors}
 
 
-@pytest.mark.parametrize("who", ERRORS)
+@pytest.mark.parametrize("name", ERRORS)
 @pytest.mark.parametrize("problem", ["flights", "tall"])
-def test_standard_errors(benchmark, load, name, problem, who):
+def test_standard_errors(benchmark, load, problem, name):
     X, y = load(problem)
     coef, errors = our_errors(X, y, None)
 
@@ -199,19 +199,19 @@ def test_standard_errors(benchmark, load, name, problem, who):
     race(
         benchmark,
         f"fit and standard errors, {problem}",
-        who,
-        partial(ERRORS[who], X, y),
+        name,
+        partial(ERRORS[name], X, y),
         excess,
         -2.0,
     )
 
 
-@pytest.mark.parametrize("who", ["fastlogreg", "firthmodels"])
-def test_firth(benchmark, name, who):
+@pytest.mark.parametrize("name", ["fastlogreg", "firthmodels"])
+def test_firth(benchmark, name):
     X, y = two_classes(1, 100_000, 50, 0.5)
 
     def run(tol):
-        if who == "fastlogreg":
+        if name == "fastlogreg":
             return fastlogreg.LogisticRegression(C=np.inf, firth=True).fit(X, y)
         return (
             pytest.importorskip("firthmodels")
@@ -226,5 +226,10 @@ def test_firth(benchmark, name, who):
 
     best = value(fastlogreg.LogisticRegression(C=np.inf, firth=True, tol=1e-8).fit(X, y))
     race(
-        benchmark, "Firth, 100,000 x 50", who, run, lambda model: abs(value(model) / best - 1), -2.0
+        benchmark,
+        "Firth, 100,000 x 50",
+        name,
+        run,
+        lambda model: abs(value(model) / best - 1),
+        -2.0,
     )

@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import re
 import sys
 import time
 import warnings
@@ -14,6 +15,8 @@ DEMO_FILE = Path("fastlogreg-demo.png")
 
 
 def fit(options: argparse.Namespace) -> None:
+    import numpy as np
+
     from fastlogreg.report import report
     from fastlogreg.table import read_csv
 
@@ -28,7 +31,9 @@ def fit(options: argparse.Namespace) -> None:
     ready = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        model = LogisticRegression(C=options.C).fit(table.X, table.y)
+        model = LogisticRegression(
+            C=np.inf if options.firth else options.C, firth=options.firth
+        ).fit(table.X, table.y)
     fitted = time.perf_counter()
 
     print(report(model, table))
@@ -37,7 +42,8 @@ def fit(options: argparse.Namespace) -> None:
         f"file and {ready - read:.1f} s to load the compiled code."
     )
     for warning in caught:
-        print(f"warning: {warning.message}", file=sys.stderr)
+        named = re.sub(r"'x(\d+)'", lambda x: repr(table.columns[int(x[1])]), str(warning.message))
+        print(f"warning: {named.replace('firth=True', '--firth')}", file=sys.stderr)
 
 
 def demo(options: argparse.Namespace) -> None:
@@ -66,7 +72,9 @@ def parser() -> argparse.ArgumentParser:
     command = commands.add_parser("fit", help=about, description=about)
     command.add_argument("file", type=Path, metavar="FILE", help="a CSV file with a header line")
     command.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
-    command.add_argument(
+    penalty = command.add_mutually_exclusive_group()
+    penalty.add_argument("--firth", action="store_true", help="Firth's bias-reduced fit")
+    penalty.add_argument(
         "--C", type=float, default=1.0, help="inverse strength of the penalty; inf for none (1)"
     )
     command.add_argument("--encoding", default="utf-8-sig", help="of the file (UTF-8)")

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from tqdm.auto import tqdm
 
@@ -13,9 +14,10 @@ from fastlogreg.estimator import LogisticRegression
 from fastlogreg.fitting import check_options, opened
 from fastlogreg.path import Family, as_grid
 from fastlogreg.predictor import Predictor
-from fastlogreg.problem import Problem
-from fastlogreg.scoring import LOG_LOSS, held_out_scores
+from fastlogreg.problem import Problem, class_totals
+from fastlogreg.scoring import LOG_LOSS, Scored, held_out_scores
 from fastlogreg.solvers.solve import DEFAULT_TOL
+from fastlogreg.sources.base import Array
 
 PASSED_ON = "penalty_factor", "bounds", "fit_intercept", "tol", "max_iter"
 
@@ -65,6 +67,8 @@ class LogisticRegressionCV(Predictor):
         device: str | None = None,
         penalty: Any = "deprecated",
         solver: str = "lbfgs",
+        refit: bool = True,
+        use_legacy_attributes: bool = False,
         random_state: Any = None,
     ) -> None:
         self.Cs = Cs
@@ -83,6 +87,8 @@ class LogisticRegressionCV(Predictor):
         self.device = device
         self.penalty = penalty
         self.solver = solver
+        self.refit = refit
+        self.use_legacy_attributes = use_legacy_attributes
         self.random_state = random_state
 
     def fit(
@@ -126,6 +132,15 @@ class LogisticRegressionCV(Predictor):
         )
         return self
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """By `scoring` if that was given, as in scikit-learn; else the accuracy."""
+        if self.scoring is None:
+            return super().score(X, y, sample_weight, offset=offset)
+        scores = to_host(self.decision_function(X, offset=offset))
+        extra = {} if sample_weight is None else {"sample_weight": to_host(sample_weight)}
+        scorer, model = get_scorer(self.scoring), Scored(self.classes_)
+        return float(scorer(model, scores.reshape(len(scores), -1), to_host(y), **extra))
+
     def _cross_validate(
         self, problem: Problem, family: Family, ratios: np.ndarray, Cs: np.ndarray, groups: Any
     ) -> np.ndarray:
@@ -139,10 +154,7 @@ class LogisticRegressionCV(Predictor):
                 train, test = (
                     np.bincount(np.arange(m)[rows], minlength=m) for rows in (train, test)
                 )
-                try:  # rows are left out by giving them no weight
-                    training = family.problem.reweighted(np.asarray(train, float, like=y))
-                except ValueError as error:
-                    raise ValueError(f"In the training rows of fold {fold}: {error}") from None
+                training = training_rows(family.problem, np.asarray(train, float, like=y), fold)
                 for row, ratio in enumerate(ratios):
                     fits = []
                     for fit in replace(family, problem=training, l1_ratio=ratio).walk(Cs):
@@ -152,6 +164,20 @@ class LogisticRegressionCV(Predictor):
                         problem, test, fits, self.scoring or LOG_LOSS
                     )
         return scores
+
+
+def training_rows(problem: Problem, counts: Array, fold: int) -> Problem:
+    """The other rows are left out by giving them no weight."""
+    weights = problem.source.targets.weights
+    totals = class_totals(
+        problem.source.targets._replace(weights=counts if weights is None else counts * weights)
+    )
+    if not totals.all():
+        absent = problem.classes.tolist()[totals.argmin()]
+        raise ValueError(
+            f"The training rows of fold {fold} lack class {absent!r}. Stratify the folds."
+        )
+    return problem.reweighted(counts)
 
 
 def choose(scores: np.ndarray, one_standard_error: bool) -> tuple[int, int]:

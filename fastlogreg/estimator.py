@@ -38,7 +38,7 @@ class LogisticRegression(Predictor):
     verbose : whether to print the objective after each step.
     n_jobs : threads; all cores by default. The result does not depend on it.
     device : "cuda" or "cpu" to move X there for the fit; by default it is fitted where it lies.
-    solver, random_state : accepted for scikit-learn's sake, without effect.
+    solver, dual, intercept_scaling, random_state : accepted, without effect.
     penalty : refused, with the option that replaces it.
 
     Attributes
@@ -73,6 +73,8 @@ class LogisticRegression(Predictor):
         n_jobs: int | None = None,
         device: str | None = None,
         solver: str = "lbfgs",
+        dual: bool = False,
+        intercept_scaling: float = 1,
         random_state: Any = None,
     ) -> None:
         self.penalty = penalty
@@ -90,6 +92,8 @@ class LogisticRegression(Predictor):
         self.n_jobs = n_jobs
         self.device = device
         self.solver = solver
+        self.dual = dual
+        self.intercept_scaling = intercept_scaling
         self.random_state = random_state
 
     def fit(
@@ -150,8 +154,10 @@ class LogisticRegression(Predictor):
         with opened(*data, device=self.device, n_jobs=self.n_jobs) as problem:
             self._check_like_training(X, problem.source.shape[1], offset)
             if not self._was_fitted_to(problem):
-                raise ValueError("summary needs the data of the fit, but y has other classes.")
-            objective = self._objective(problem)
+                raise ValueError(
+                    "summary needs the data of the fit, but y has other classes. Is trials missing?"
+                )
+            objective = self._objective(problem.with_class_weight(None))
             theta = objective.theta_of(self.coef_, self.intercept_)
             request = Request(
                 robust, clusters, sampling_weights, baseline, self.class_weight is not None
@@ -160,7 +166,7 @@ class LogisticRegression(Predictor):
 
     def _objective(self, problem: Problem) -> Objective:
         n = problem.source.shape[1]
-        penalty = Penalty.of(n, self.C, self.l1_ratio, self.penalty_factor, self.bounds)
+        penalty = Penalty.of(n, self.C, self.l1_ratio or 0, self.penalty_factor, self.bounds)
         if self.firth and (penalty.kinks or not penalty.is_free.all() or len(problem.classes) > 2):
             raise ValueError("firth=True needs two classes, C=np.inf and no bounds.")
         kind = FirthObjective if self.firth else Objective

@@ -19,9 +19,14 @@ from fastlogreg.sources.threads import serial_blas
 REAL = int, float, np.integer, np.floating
 RULES: dict[str, tuple[Any, str]] = {
     "C": (lambda C: isinstance(C, REAL) and C > 1e-300, "a positive number or np.inf"),
-    "l1_ratio": (lambda ratio: isinstance(ratio, REAL) and 0 <= ratio <= 1, "from 0 to 1"),
+    "l1_ratio": (
+        lambda ratio: ratio is None or (isinstance(ratio, REAL) and 0 <= ratio <= 1),
+        "from 0 to 1",
+    ),
     "tol": (lambda tol: isinstance(tol, REAL) and tol >= 0, "a number, at least 0"),
     "max_iter": (lambda count: isinstance(count, int | np.integer) and count >= 0, "a count"),
+    "refit": (lambda refit: refit is True, "True: the model is always refitted"),
+    "use_legacy_attributes": (lambda legacy: not legacy, "False"),
     **dict.fromkeys(
         ["fit_intercept", "warm_start", "firth", "one_standard_error"],
         (lambda flag: flag in (True, False), "True or False"),
@@ -72,7 +77,7 @@ def shortfall(problem: Problem, objective: Objective, answer: Answer) -> Warning
             f"The classes are separated by {names}{f' and up to {others} more' * bool(others)}: "
             "some rows are predicted perfectly, so the likelihood has no maximum. Predictions "
             "work, but the size of these coefficients means nothing. Penalise them (a finite C), "
-            "use firth=True, or drop or merge the columns."
+            f"{'use firth=True, ' * (len(problem.classes) == 2)}or drop or merge the columns."
         )
     return None
 

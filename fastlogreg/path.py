@@ -45,7 +45,7 @@ class Family:
     def penalty(self, C: float) -> Penalty:
         check_options(C=C, **vars(self))
         n = self.problem.source.shape[1]
-        return Penalty.of(n, C, self.l1_ratio, self.penalty_factor, self.bounds)
+        return Penalty.of(n, C, self.l1_ratio or 0, self.penalty_factor, self.bounds)
 
     def objective(self, C: float) -> Objective:
         source, totals = self.problem.source, self.problem.class_weights
@@ -61,7 +61,11 @@ class Family:
         pushes = (
             kinks.pushes(pinned.evaluate(theta).gradient)[kinks.l1 > 0] / kinks.l1[kinks.l1 > 0]
         )
-        return float(max(self.l1_ratio, LEAST_L1_RATIO) / pushes.max()) if pushes.max() > 0 else 1.0
+        return (
+            float(max(self.l1_ratio or 0, LEAST_L1_RATIO) / pushes.max())
+            if pushes.max() > 0
+            else 1.0
+        )
 
     def walk(self, Cs: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The coefficients and intercepts at each of the rising Cs."""

@@ -55,6 +55,9 @@ class Kinks:
         upper = np.where((sign <= 0) & (self.l1 > 0), np.minimum(self.upper, 0), self.upper)
         return lower, upper
 
+    def allows(self, theta: np.ndarray) -> bool:
+        return bool(((self.lower <= theta) & (theta <= self.upper)).all())
+
     def clip(self, theta: np.ndarray) -> np.ndarray:
         return np.asarray(np.clip(theta, self.lower, self.upper))
 

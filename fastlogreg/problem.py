@@ -50,28 +50,36 @@ class Problem:
         return self.names or [f"x{j}" for j in range(self.source.shape[1])]
 
     def checked(self) -> "Problem":
-        totals = self.class_weights
-        if not totals.any():
+        present = self.classes[self.class_weights > 0].tolist()
+        if not present:
             raise ValueError("Every row has a weight of zero.")
-        if not totals.all():
-            empty = self.classes.tolist()[totals.argmin()]
-            rest = "That leaves only one class." if np.count_nonzero(totals) == 1 else "Drop it."
-            raise ValueError(f"Class {empty!r} has no rows with a weight above zero. {rest}")
+        if len(present) == 1:
+            raise ValueError(
+                f"There is only one class, {present[0]!r}, among the rows with weight."
+            )
         return self
 
     def with_class_weight(self, class_weight: Any) -> "Problem":
-        if class_weight is None:
-            return self
-        factors = class_factors(class_weight, self.classes.tolist(), self.class_weights)
-        y = self.source.targets.y
-        if self.trials is None:
-            return self.reweighted(np.asarray(factors, like=y)[y])
-        per_row = factors[0] * (1 - y) + factors[1] * y
-        return self.reweighted(per_row, y=factors[1] * y / np.where(per_row > 0, per_row, 1))
+        """A class with no weight gets a trace of it, so that its intercept is finite."""
+        problem, y = self, self.source.targets.y
+        if class_weight is not None:
+            factors = class_factors(class_weight, self.classes.tolist(), self.class_weights)
+            if self.trials is None:
+                problem = self.reweighted(np.asarray(factors, like=y)[y])
+            else:
+                per_row = factors[0] * (1 - y) + factors[1] * y
+                problem = self.reweighted(
+                    per_row, y=factors[1] * y / np.where(per_row > 0, per_row, 1)
+                )
+        totals = problem.class_weights
+        if totals.all():
+            return problem
+        trace = np.asarray(1e-14 * totals.sum() / len(y) * (totals == 0), like=y)[y]
+        return problem.reweighted(1.0, extra=trace)
 
-    def reweighted(self, factors: Array, **changes: Array) -> "Problem":
+    def reweighted(self, factors: Array, extra: Array = 0.0, **changes: Array) -> "Problem":
         weights = self.source.targets.weights
-        weights = factors if weights is None else factors * weights
+        weights = (factors if weights is None else factors * weights) + extra
         source = self.source.with_targets(self.source.targets._replace(weights=weights, **changes))
         return replace(self, source=source, class_weights=class_totals(source.targets)).checked()
 
@@ -129,7 +137,7 @@ def class_totals(targets: Targets) -> np.ndarray:
 
 def class_factors(class_weight: Any, classes: list[Any], totals: np.ndarray) -> np.ndarray:
     if class_weight == "balanced":
-        return np.asarray(totals.mean() / totals)
+        return np.asarray(totals.mean() / np.where(totals > 0, totals, np.inf))
     if not isinstance(class_weight, dict):
         raise ValueError(f'class_weight must be None, "balanced" or a dict, not {class_weight!r}.')
     unknown = [label for label in class_weight if label not in classes]

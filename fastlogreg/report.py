@@ -17,7 +17,7 @@ def report(model: Any, table: Table) -> str:
     else:
         outcome = f"Target: {target}, with {len(classes)} classes"
         headings = [plain(label) for label in classes]
-    penalty = "none" if np.isinf(model.C) else f"L2, C = {model.C:g}"
+    penalty = "Firth's" if model.firth else "none" if np.isinf(model.C) else f"L2, C = {model.C:g}"
 
     terms = ["(intercept)", *map(plain, table.columns)]
     estimates = np.column_stack([model.intercept_, model.coef_]).T

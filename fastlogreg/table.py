@@ -36,6 +36,7 @@ def read_csv(path: Path, target: str, encoding: str = "utf-8-sig") -> Table:
             raise ValueError(f"The header has no column besides {names[position]!r}.")
         unnamed = [j for j, name in enumerate(names) if not name]
         numbers, values, labels = Numbers(separator), array("d"), []
+        first_lines: dict[str, int] = {}
         reader = csv.reader(chain(head[skipped + 1 :], file), delimiter=separator)
         for fields in reader:
             line, fields = skipped + 1 + reader.line_num, [field.strip() for field in fields]
@@ -53,11 +54,12 @@ def read_csv(path: Path, target: str, encoding: str = "utf-8-sig") -> Table:
                 raise ValueError(f"Line {line} has no value for {names[position]!r}.")
             values.extend(numbers.parse(fields[j], line, names[j]) for j in used)
             labels.append(fields[position])
+            first_lines.setdefault(fields[position], line)
     if not labels:
         raise ValueError("There are no rows below the header.")
     numbers.check_marks()
     X = np.frombuffer(values).reshape(len(labels), len(used))
-    return Table(X, as_labels(labels), [names[j] for j in used], names[position])
+    return Table(X, as_labels(labels, first_lines), [names[j] for j in used], names[position])
 
 
 def find_header(lines: list[str], target: str) -> tuple[int, str, list[str], int]:
@@ -122,15 +124,20 @@ class Numbers:
                 )
 
 
-def as_labels(labels: list[str]) -> np.ndarray:
-    """Whole numbers if they all are; else text, where letter case makes no difference."""
-    texts, codes = np.unique(labels, return_inverse=True)
-    try:
-        numbers = np.array([float(text.replace(",", ".")) for text in texts])
-    except ValueError:
-        spelling: dict[str, str] = {}
-        for label in labels:
-            spelling.setdefault(label.casefold(), label)
-        return np.array([spelling[text.casefold()] for text in texts])[codes]
-    is_whole = np.isfinite(numbers).all() and not (numbers % 1).any()
-    return (numbers.astype(int) if is_whole else numbers)[codes]
+def as_labels(labels: list[str], first_lines: dict[str, int]) -> np.ndarray:
+    """Whole numbers, or else text where letter case makes no difference."""
+    numbers = {text: re.fullmatch(r"([-+]?\d{1,18})([.,]0*)?", text) for text in first_lines}
+    odd = [text for text, match in numbers.items() if not match]
+    if not odd:
+        whole = {text: int(match[1]) for text, match in numbers.items() if match}
+        return np.array([whole[label] for label in labels])
+    if len(odd) < len(numbers) or any(
+        re.fullmatch(r"#.*[!?]|[-+]?\d*[.,]\d+", text) for text in odd
+    ):
+        stray = min(odd, key=lambda text: (text[0].isalpha(), first_lines[text]))
+        raise ValueError(
+            f"Line {first_lines[stray]} has the target {stray!r}. "
+            "Labels must be all whole numbers, or all words."
+        )
+    spelling = {text.casefold(): text for text in reversed(first_lines)}
+    return np.array([spelling[label.casefold()] for label in labels])

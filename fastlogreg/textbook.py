@@ -32,7 +32,7 @@ def log_sigmoid(z: float) -> float:
 @njit
 def loss(X: np.ndarray, y: np.ndarray, w: np.ndarray, b: float) -> float:
     """The mean of minus the log-likelihood."""
-    m, n = _shape(X, y, w)
+    m, n = _shape(X, y, w, 1)
     total = 0.0
     for i in range(m):
         z = np.float64(b)
@@ -45,7 +45,7 @@ def loss(X: np.ndarray, y: np.ndarray, w: np.ndarray, b: float) -> float:
 @njit
 def gradient(X: np.ndarray, y: np.ndarray, w: np.ndarray, b: float) -> tuple[np.ndarray, float]:
     """(∂loss/∂w, ∂loss/∂b)"""
-    m, n = _shape(X, y, w)
+    m, n = _shape(X, y, w, 1)
     dw, db = np.zeros(n), 0.0
     for i in range(m):
         z = np.float64(b)
@@ -108,15 +108,17 @@ def _class_scores(x: np.ndarray, W: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 @njit
 def _softmax_shape(X: np.ndarray, y: np.ndarray, W: np.ndarray, b: np.ndarray) -> tuple[int, int]:
-    if len(W) != len(b) or y.min() < 0 or y.max() >= len(b):
-        raise ValueError("W needs a row and b a value per class, and y numbers them from 0.")
-    return _shape(X, y, W[0])
+    if len(W) != len(b) or len(b) == 0:
+        raise ValueError("W needs a row and b a value per class.")
+    return _shape(X, y, W[0], len(b) - 1)
 
 
 @njit
-def _shape(X: np.ndarray, y: np.ndarray, w: np.ndarray) -> tuple[int, int]:
+def _shape(X: np.ndarray, y: np.ndarray, w: np.ndarray, last_class: int) -> tuple[int, int]:
     """Compiled loops do not check bounds, so the lengths are checked once, here."""
     m, n = X.shape
     if m == 0 or len(y) != m or len(w) != n:
         raise ValueError("X needs at least one row, y a value per row, and w a value per column.")
+    if y.min() < 0 or y.max() > last_class:
+        raise ValueError("y must number the classes from 0: with two, it is 0 or 1.")
     return m, n

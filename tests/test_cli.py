@@ -63,6 +63,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(fit, text):
         (CLEAN + "1,NA,no\n", "Line 7 has no value in column 'age'"),
         (CLEAN + "1,2,\n", "Line 7 has no value for 'ill'"),
         (CLEAN + "high,2,no\n", "Line 7 has 'high', not a number, in column 'dose'"),
+        ("dose,ill\n1,0\n2,1\n3,oops\n", "Line 4 has the target 'oops'"),
+        (CLEAN + "1,2,#DIV/0!\n", "Line 7 has the target '#DIV/0!'"),
         (CLEAN.replace("yes", "no"), "only one class"),
         ("dose;ill\n1,250;no\n2;yes\n", "decimals or thousands"),
         ("dose;ill\n1,5;no\n2.5;yes\n", "one decimal mark"),
@@ -82,7 +84,8 @@ def test_names_cannot_control_the_terminal(fit):
 def test_a_warning_is_one_line(fit):
     status, _, error = fit(CLEAN.replace("45", "55"), "--C", "inf")
     assert status == 0
-    assert error.startswith("warning: The classes are separated")
+    assert error.startswith("warning: The classes are separated by 'dose', 'age'")
+    assert fit(CLEAN.replace("45", "55"), "--firth")[::2] == (0, "")
 
 
 def test_the_demo_draws_without_a_display(tmp_path, monkeypatch):

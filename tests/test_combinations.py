@@ -263,3 +263,12 @@ def test_a_large_full_set_of_indicators_loses_only_its_last_level():
     assert summary.std_err[0] == pytest.approx(
         (counts * shares * (1 - shares))[-1] ** -0.5, rel=1e-4
     )
+
+
+@pytest.mark.parametrize(("m", "n", "classes"), [(68, 38, 2), (40, 300, 2), (1_000, 10, 5)])
+def test_a_weak_l1_penalty_on_nearly_collinear_raw_columns(m, n, classes):
+    X, y = random_data(m, n, classes)
+    X = (X[:, :1] + 0.01 * X + 20) * np.geomspace(0.01, 100, n)
+    model = LogisticRegression(C=1e3, l1_ratio=1, tol=1e-8).fit(X, y)
+    none = np.zeros((m, len(model.coef_)))
+    assert_stationary(model, summed_gradient(X, y, 1, none, parameters(model)), 1e-5)

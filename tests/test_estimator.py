@@ -143,3 +143,10 @@ def test_columns_in_another_order_are_refused(names):
 def test_bad_options_are_named(option, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegression(**option).fit(*table_t())
+
+
+def test_a_third_class_with_no_weight_is_never_predicted():
+    X, y = random_data(200, 3, classes=3)
+    model = LogisticRegression().fit(X, y, y < 2)
+    pair = LogisticRegression(C=2).fit(X[y < 2], y[y < 2])  # softmax halves the penalty on the gap
+    np.testing.assert_allclose(model.predict_proba(X), np.c_[pair.predict_proba(X), 0 * y], 0, 1e-9)

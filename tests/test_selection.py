@@ -57,6 +57,7 @@ def test_it_chooses_as_a_grid_search_does(classes, scoring):
     search = GridSearchCV(LogisticRegression(), grid, scoring=scoring or "neg_log_loss").fit(X, y)
     expected = search.cv_results_["mean_test_score"].reshape(3, 2).T
     np.testing.assert_allclose(model.scores_.mean(axis=0), expected, 1e-7)
+    assert not scoring or model.score(X, y) == pytest.approx(search.score(X, y))
     assert {"C": model.C_, "l1_ratio": model.l1_ratio_} == search.best_params_
     np.testing.assert_allclose(model.predict_proba(X), search.predict_proba(X))
 
@@ -106,7 +107,7 @@ def test_offsets_and_trials_are_sliced_with_the_rows():
 
 def test_a_fold_that_lacks_a_class():
     X, y = random_data(60, 2)[0], np.repeat(["a", "b", "c"], 20)
-    with pytest.raises(ValueError, match="fold 0: Class 'a' has no rows"):
+    with pytest.raises(ValueError, match="fold 0 lack class 'a'"):
         LogisticRegressionCV(cv=KFold(3)).fit(X, y)
     assert np.isfinite(LogisticRegressionCV(cv=KFold(6)).fit(X, y).scores_).all()
 

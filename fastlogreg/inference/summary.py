@@ -165,7 +165,6 @@ class Summary:
         if self.aliased:
             lines.append("Aliased terms are combinations of earlier ones, and were left out.")
         if not np.isfinite(self.coef).all():
-            lines.append(
-                "The classes are separated: some terms have no finite estimate. Try firth=True."
-            )
+            remedy = "firth=True" if self.coef.ndim == 1 else "another baseline"
+            lines.append(f"The classes are separated: some terms have no estimate. Try {remedy}.")
         return lines

@@ -1,5 +1,7 @@
 """Coordinate descent on a quadratic with L1 terms and bounds."""
 
+import math
+
 from fastlogreg.kernels.compiler import Array, index, kernel
 
 
@@ -25,3 +27,15 @@ def coordinate_descent(
         if gain <= 1e-4 * total:
             break
     return total
+
+
+@kernel
+def hold_still(R: Array, j: int) -> None:
+    """Given RᵀR = H, update R to what it would be if row and column j of H were the identity's."""
+    for i in range(j + 1, len(R)):  # rotate row j into those below it
+        length = math.hypot(R[i, i], R[j, i])
+        cosine, sine = R[i, i] / length, R[j, i] / length
+        for k in range(index(i), index(len(R))):
+            R[i, k], R[j, k] = cosine * R[i, k] + sine * R[j, k], cosine * R[j, k] - sine * R[i, k]
+    for i in range(len(R)):
+        R[i, j] = R[j, i] = 1.0 if i == j else 0.0

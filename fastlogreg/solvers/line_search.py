@@ -44,16 +44,16 @@ def line_search(
             or (trial.value < start.value * (1 + ROUNDING) and trial.slope < -initial)
         )
         is_flat = trial.slope >= initial * (FLAT_AFTER_MISS if far else FLAT_ENOUGH)
-        if gained and (
-            is_flat or kinks
-        ):  # a longer step would pass the kinks that this one aims at
+        longer = 4 * (number + 1) * step
+        is_blocked = kinks and far is None and not kinks.allows(start.theta + longer * direction)
+        if gained and (is_flat or is_blocked):
             return point
         if gained:
             best, near = point, trial
         else:
             far = trial
         if far is None:
-            step *= 4 * (number + 1)
+            step = longer
             continue
         widths.append(far.step - near.step)
         share = interpolate(near, far) if widths[-1] < 0.7 * widths[-3] else 0.5

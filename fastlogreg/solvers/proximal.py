@@ -10,7 +10,7 @@ from fastlogreg.penalty import Kinks
 from fastlogreg.solvers.models import Diagonal, Hessian
 from fastlogreg.solvers.quadratic import minimise_quadratic
 
-DAMPING = 1e-12
+DAMPING = 1e-13
 MEMORY = 8
 
 
@@ -90,8 +90,8 @@ class Orthant(Diagonal):
             self.pairs.clear()
 
     def gap(self, point: Point, direction: np.ndarray) -> float:
-        """As if all the slope lay along a direction ten times flatter than any yet met."""
-        estimate = 10 * np.vdot(self.steepest, self.solve(self.steepest)) / (2 * self.flattest)
+        """As if all the slope lay along a direction 30 times flatter than any yet met."""
+        estimate = 30 * np.vdot(self.steepest, self.solve(self.steepest)) / (2 * self.flattest)
         return float(min(estimate, self.bound(self.steepest)) if self.ridge.all() else estimate)
 
     def _two_loop(self, moves: np.ndarray) -> np.ndarray:
