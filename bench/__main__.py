@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.contenders import CONTENDERS
 from bench.entrants import ENTRANTS
-from bench.report import write_reports
+from bench.report import write_report
 
 BENCH = Path(__file__).parent
 PARTS = {
@@ -24,13 +24,12 @@ PARTS = {
         "scikit-learn newton-cholesky",
     ],
     "start": ["start-up"],
-    "gpu": ["gpu"],
 }
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--part", choices=PARTS, action="append", help="all but gpu by default")
+    parser.add_argument("--part", choices=PARTS, action="append", help="all by default")
     parser.add_argument("--full", action="store_true", help="every size, up to about 1 GB")
     parser.add_argument("--data", type=Path, help="the folder of real data sets")
     parser.add_argument("--seed", type=int, default=1, help="for the problems to fit")
@@ -46,7 +45,7 @@ def main():
     slowing = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"
     environment = {name: value for name, value in os.environ.items() if name not in slowing}
     failed = []
-    for part in options.part or ["kernels", "fits", "workflows", "start"]:
+    for part in options.part or PARTS:
         for name in PARTS[part]:
             if options.only and name not in options.only:
                 continue
@@ -57,7 +56,7 @@ def main():
             command += ["--full"] * options.full + [f"--data={options.data}"] * bool(options.data)
             if subprocess.run(command, env=environment, check=False).returncode:
                 failed.append(name)
-    print("Wrote", *write_reports(results, options.to))
+    print("Wrote", write_report(results, options.to))
     return f"Wrong answers or errors from: {', '.join(failed)}" if failed else 0
 
 

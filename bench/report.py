@@ -140,46 +140,11 @@ def workflow_table(cases):
     return table(["job", "fastlogreg", "peers", "against the fastest"], rows)
 
 
-def gpu_tables(cases):
-    times = defaultdict(lambda: defaultdict(dict))
-    for case in cases:
-        (m, n, classes, dtype), who = case["params"]["shape"], case["params"]["who"]
-        label = f"{m:,} x {n:,}, {dtype}" + f", {classes} classes" * (classes > 2)
-        times[case["name"].partition("[")[0]][dtype, classes, m * n, label][who] = (
-            1e3 * case["stats"]["min"]
-        )
-    names = ["plain read", "fastlogreg", "CuPy", "PyTorch"]
-    passes = [
-        [
-            key[-1],
-            *(figures(time[name]) for name in names),
-            f"{time['plain read'] / time['fastlogreg']:.0%}",
-            ratio(min(time["CuPy"], time["PyTorch"]), time["fastlogreg"]),
-        ]
-        for key, time in sorted(times["test_pass"].items())
-    ]
-    fitters = ["fastlogreg", "with the transfer", "on the CPU", "PyTorch L-BFGS"]
-    fits = [
-        [
-            key[-1],
-            *(figures(time.get(name)) for name in fitters),
-            ratio(time.get(fitters[-1]), time[fitters[0]]),
-        ]
-        for key, time in sorted(times["test_fit"].items())
-    ]
-    return [
-        f"Card: {cases[0]['extra_info']['card']}.",
-        "## Loss and gradient",
-        table(["X", *names, "of the read's bandwidth", "against the faster peer"], passes),
-        "## Fits, to 1e-6 of the optimum",
-        table(["X", *fitters, "against PyTorch"], fits),
-    ]
-
-
-def hardware(files, packages):
+def hardware(results):
+    files = results.glob("*.json")
     newest = max(files, key=lambda path: (path.stat().st_size > 0, path.stat().st_mtime))
     machine, versions = json.loads(newest.read_text())["machine_info"], []
-    for package in packages:
+    for package in PACKAGES:
         try:
             versions.append(f"{package} {version(package)}")
         except PackageNotFoundError:
@@ -193,27 +158,16 @@ def hardware(files, packages):
     )
 
 
-def write_reports(results, folder):
-    """A page for the CPU and one for the GPU, which may be of another machine."""
+def write_report(results, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    intro, pages = "Written by `python -m bench{}`. Times are in ms, the best of several.", {}
-    if cases := load(results, "gpu"):
-        machine = hardware(results.glob("gpu *.json"), ["numba-cuda", "cupy-cuda13x", "torch"])
-        pages["gpu-results.md"] = [
-            "# GPU results",
-            intro.format(" --part gpu"),
-            machine,
-            *gpu_tables(cases),
-        ]
-    if sections := cpu_sections(results, folder):
-        machine = hardware(set(results.glob("*.json")) - set(results.glob("gpu *")), PACKAGES)
-        pages["results.md"] = ["# Benchmark results", intro.format(""), machine, *sections]
-    for name, parts in pages.items():
-        (folder / name).write_text("\n\n".join(parts) + "\n", encoding="utf-8")
-    return [folder / name for name in pages]
+    intro = "Written by `python -m bench` ([method](benchmarks.md)). Times are in ms."
+    parts = ["# Benchmark results", intro, hardware(results), *sections(results, folder)]
+    page = folder / "results.md"
+    page.write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    return page
 
 
-def cpu_sections(results, folder):
+def sections(results, folder):
     parts = []
     if cases := load(results, "fits"):
         parts += ["## Fits, to 1e-6 of the optimum", *fit_tables(cases)]

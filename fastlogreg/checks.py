@@ -9,14 +9,6 @@ FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 DOUBLE = FLOATS[:1]
 
 
-def is_on_gpu(values: Any) -> bool:
-    """Whether this is a CuPy array or a PyTorch CUDA tensor, without importing either."""
-    kind = type(values)
-    return kind is not np.ndarray and (
-        kind.__module__ == "cupy" or (hasattr(kind, "is_cuda") and values.is_cuda)
-    )
-
-
 def is_sparse(values: Any) -> bool:
     return type(values) is not np.ndarray and bool(sparse.issparse(values))
 
@@ -37,10 +29,13 @@ def as_csr(X: Any) -> Any:
     return sparse.csr_array(parts, X.shape)
 
 
-def to_host(values: Any) -> Any:
-    if not is_on_gpu(values):
-        return values
-    return values.get() if hasattr(values, "get") else values.detach().cpu().numpy()
+def as_matrix(X: Any) -> Any:
+    """Values are not scanned: NaN shows in the first pass, and `check_finite` then finds it."""
+    if is_sparse(X):
+        return as_csr(X)
+    matrix = as_numbers(X, "X")
+    check_matrix_shape(matrix.shape)
+    return matrix
 
 
 def check_real(dtype: np.dtype[Any], name: str) -> None:
@@ -61,7 +56,7 @@ def as_numbers(values: Any, name: str, dtypes: tuple[np.dtype[Any], ...] = FLOAT
             isinstance(dtype, np.dtype) and dtype in dtypes for dtype in np.ravel(values.dtypes)
         ):
             values = _from_pandas(values, name)
-        values = np.asarray(to_host(values))
+        values = np.asarray(values)
     if values.dtype not in dtypes:
         check_real(values.dtype, name)
         try:

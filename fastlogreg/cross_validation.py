@@ -9,7 +9,6 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from tqdm.auto import tqdm
 
-from fastlogreg.checks import to_host
 from fastlogreg.estimator import LogisticRegression
 from fastlogreg.fitting import check_options, opened
 from fastlogreg.path import Family, as_grid
@@ -64,7 +63,6 @@ class LogisticRegressionCV(Predictor):
         max_iter: int = 100,
         verbose: int = 0,
         n_jobs: int | None = None,
-        device: str | None = None,
         penalty: Any = "deprecated",
         solver: str = "lbfgs",
         refit: bool = True,
@@ -84,7 +82,6 @@ class LogisticRegressionCV(Predictor):
         self.max_iter = max_iter
         self.verbose = verbose
         self.n_jobs = n_jobs
-        self.device = device
         self.penalty = penalty
         self.solver = solver
         self.refit = refit
@@ -113,12 +110,12 @@ class LogisticRegressionCV(Predictor):
             raise ValueError("l1_ratios must have at least one value.")
         options = {name: getattr(self, name) for name in PASSED_ON}
         data = X, y, sample_weight, offset, trials
-        with opened(*data, device=self.device, n_jobs=self.n_jobs) as problem:
+        with opened(*data, n_jobs=self.n_jobs) as problem:
             family = Family(problem.with_class_weight(self.class_weight), 0, **options)
             scores = self._cross_validate(problem, family, ratios, Cs, groups)
 
         row, column = choose(scores, self.one_standard_error)
-        options |= {name: getattr(self, name) for name in ("class_weight", "n_jobs", "device")}
+        options |= {name: getattr(self, name) for name in ("class_weight", "n_jobs")}
         best = LogisticRegression(C=float(Cs[column]), l1_ratio=float(ratios[row]), **options)
         best.fit(X, y, sample_weight, offset=offset, trials=trials)
         self._remember_columns(X, best.n_features_in_)
@@ -136,16 +133,16 @@ class LogisticRegressionCV(Predictor):
         """By `scoring` if that was given, as in scikit-learn; else the accuracy."""
         if self.scoring is None:
             return super().score(X, y, sample_weight, offset=offset)
-        scores = to_host(self.decision_function(X, offset=offset))
-        extra = {} if sample_weight is None else {"sample_weight": to_host(sample_weight)}
+        scores = self.decision_function(X, offset=offset)
+        extra = {} if sample_weight is None else {"sample_weight": sample_weight}
         scorer, model = get_scorer(self.scoring), Scored(self.classes_)
-        return float(scorer(model, scores.reshape(len(scores), -1), to_host(y), **extra))
+        return float(scorer(model, scores.reshape(len(scores), -1), y, **extra))
 
     def _cross_validate(
         self, problem: Problem, family: Family, ratios: np.ndarray, Cs: np.ndarray, groups: Any
     ) -> np.ndarray:
         m, y = problem.source.shape[0], problem.source.targets.y
-        strata = to_host(y if problem.trials is None else y > 0)
+        strata = y if problem.trials is None else y > 0
         splitter = check_cv(self.cv, strata, classifier=True)
         folds = splitter.get_n_splits(np.empty((m, 0)), strata, groups)
         scores = np.empty((folds, len(ratios), len(Cs)))
@@ -154,7 +151,7 @@ class LogisticRegressionCV(Predictor):
                 train, test = (
                     np.bincount(np.arange(m)[rows], minlength=m) for rows in (train, test)
                 )
-                training = training_rows(family.problem, np.asarray(train, float, like=y), fold)
+                training = training_rows(family.problem, train.astype(float), fold)
                 for row, ratio in enumerate(ratios):
                     fits = []
                     for fit in replace(family, problem=training, l1_ratio=ratio).walk(Cs):

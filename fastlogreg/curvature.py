@@ -42,7 +42,7 @@ def fitted(objective: Objective, theta: np.ndarray, least: float = LEAST_LIKELY)
     def probabilities(block: Block) -> Array:
         p = block.probabilities(objective.centre, theta)
         if p.min() < least:
-            p = block.xp.maximum(p, least * block.shares())
+            p = np.maximum(p, least * block.shares())
         return p
 
     return probabilities
@@ -92,10 +92,10 @@ class Curvature:
         outputs, columns = self.objective.shape
 
         def step(block: Block) -> Array:
-            xp, p = block.xp, self.probabilities(block).T
+            p = self.probabilities(block).T
             if outputs == 1:
-                return xp.linalg.qr(self._design(block, np.sqrt(p[:1] * p[1:]), float), mode="r")
-            root = xp.empty((0, outputs * columns))
+                return np.linalg.qr(self._design(block, np.sqrt(p[:1] * p[1:]), float), mode="r")
+            root = np.empty((0, outputs * columns))
             for k in range(outputs):  # diag(p) - p pᵀ = Σ_k p_k (e_k - p)(e_k - p)ᵀ
                 factor = -p
                 factor[k] = p[:k].sum(axis=0) + p[k + 1 :].sum(axis=0)

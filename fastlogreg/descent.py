@@ -11,7 +11,6 @@ from scipy.sparse import issparse
 
 from fastlogreg.functions import check_values, labelled_rows
 from fastlogreg.kernels.descent import take_step, take_steps
-from fastlogreg.places import place_for
 
 CELLS_PER_CALL = 2**26  # Ctrl-C has to wait for compiled code to return
 
@@ -38,8 +37,7 @@ def gradient_descent(
         raise ValueError(f"learning_rate must be a positive number, not {learning_rate!r}.")
     if not (isinstance(n_iter, Integral) and n_iter >= 0):
         raise ValueError(f"n_iter must be a whole number, at least 0, not {n_iter!r}.")
-    with place_for(X, "cpu", n_jobs) as place:
-        rows = labelled_rows(place, X, y)
+    rows = labelled_rows(X, y, n_jobs)
     m, n = rows.shape
     centre, coef, gradient = np.zeros(n), np.zeros((1, n + 1)), np.zeros((1, n + 1))
     sums, rate = np.empty(n_iter), float(learning_rate) / m

@@ -37,7 +37,6 @@ class LogisticRegression(Predictor):
     warm_start : whether to start from the last fit, if its classes and columns are the same.
     verbose : whether to print the objective after each step.
     n_jobs : threads; all cores by default. The result does not depend on it.
-    device : "cuda" or "cpu" to move X there for the fit; by default it is fitted where it lies.
     solver, dual, intercept_scaling, random_state : accepted, without effect.
     penalty : refused, with the option that replaces it.
 
@@ -71,7 +70,6 @@ class LogisticRegression(Predictor):
         warm_start: bool = False,
         verbose: int = 0,
         n_jobs: int | None = None,
-        device: str | None = None,
         solver: str = "lbfgs",
         dual: bool = False,
         intercept_scaling: float = 1,
@@ -90,7 +88,6 @@ class LogisticRegression(Predictor):
         self.warm_start = warm_start
         self.verbose = verbose
         self.n_jobs = n_jobs
-        self.device = device
         self.solver = solver
         self.dual = dual
         self.intercept_scaling = intercept_scaling
@@ -106,7 +103,7 @@ class LogisticRegression(Predictor):
         check_options(**vars(self))
         progress = Progress(self.max_iter, print if self.verbose else None)
         data = X, y, sample_weight, offset, trials
-        with opened(*data, device=self.device, n_jobs=self.n_jobs) as problem:
+        with opened(*data, n_jobs=self.n_jobs) as problem:
             objective = self._objective(problem.with_class_weight(self.class_weight))
             start = None
             if self.warm_start and self._was_fitted_to(problem):
@@ -151,7 +148,7 @@ class LogisticRegression(Predictor):
         check_is_fitted(self)
         check_size(self.coef_.size)
         data = X, y, sample_weight, offset, trials
-        with opened(*data, device=self.device, n_jobs=self.n_jobs) as problem:
+        with opened(*data, n_jobs=self.n_jobs) as problem:
             self._check_like_training(X, problem.source.shape[1], offset)
             if not self._was_fitted_to(problem):
                 raise ValueError(

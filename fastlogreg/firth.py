@@ -56,10 +56,10 @@ class FirthObjective(Objective):
 
         def step(block: Block) -> Array:
             """Σ h (1/2 - p) x, where h is a row's leverage."""
-            xp, p = block.xp, block.probabilities(self.centre, theta).T
-            design = block.design(self.centre, scale, xp.ones((1, len(block.y))), float)
-            whitened = design @ xp.asarray(whiten)
-            pull = xp.einsum("ij,ij->i", whitened, whitened) * p[0] * p[1] * (0.5 - p[1])
+            p = block.probabilities(self.centre, theta).T
+            design = block.design(self.centre, scale, np.ones((1, len(block.y))), float)
+            whitened = design @ whiten
+            pull = np.einsum("ij,ij->i", whitened, whitened) * p[0] * p[1] * (0.5 - p[1])
             return (pull if block.weights is None else pull * block.weights) @ design
 
         pull = self.source.total(step, 2 * len(scale)) / np.where(scale > 0, scale, 1)

@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from fastlogreg import checks
 from fastlogreg.exceptions import SeparationWarning
 from fastlogreg.objective import NotFiniteError, Objective
-from fastlogreg.places import place_for
 from fastlogreg.problem import Problem
 from fastlogreg.solvers.stopping import Answer, Outcome
 from fastlogreg.sources.threads import serial_blas
@@ -49,11 +48,12 @@ def check_options(**options: Any) -> None:
 
 
 @contextmanager
-def opened(X: Any, *data: Any, device: str | None, n_jobs: int | None) -> Iterator[Problem]:
+def opened(X: Any, *data: Any, n_jobs: int | None) -> Iterator[Problem]:
     """The problem for X and (y, sample_weight, offset, trials), ready to be solved."""
+    checks.check_n_jobs(n_jobs)
     # Trial steps may overflow; the solver sees that in the totals.
-    with place_for(X, device, n_jobs) as place, serial_blas(), np.errstate(all="ignore"):
-        problem = Problem.of(place, n_jobs, X, *data)
+    with serial_blas(), np.errstate(all="ignore"):
+        problem = Problem.of(n_jobs, X, *data)
         try:
             yield problem
         except NotFiniteError:

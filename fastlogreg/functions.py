@@ -7,9 +7,9 @@ import numpy as np
 
 from fastlogreg import checks
 from fastlogreg.kernels import passes
-from fastlogreg.places import Place, as_matrix, place_for
 from fastlogreg.sources.base import Targets
-from fastlogreg.sources.memory import blocks_for, frozen
+from fastlogreg.sources.memory import MemoryRows, blocks_for, frozen
+from fastlogreg.sources.sparse import rows_of
 from fastlogreg.sources.threads import fold
 
 LABEL_TYPES = (*checks.FLOATS, np.dtype(np.int64), np.dtype(np.uint8), np.dtype(bool))
@@ -33,47 +33,43 @@ def sigmoid(z: Any, *, n_jobs: int | None = None) -> Any:
     return p if p.ndim else float(p)
 
 
-def loss(
-    X: Any, y: Any, w: Any, b: float, *, n_jobs: int | None = None, device: str | None = None
-) -> float:
+def loss(X: Any, y: Any, w: Any, b: float, *, n_jobs: int | None = None) -> float:
     """The mean log loss of the labels y, from 0 to 1, at the scores X·w + b.
 
     >>> round(loss([[1.0], [2.0]], [0, 1], [0.0], 0.0), 4)
     0.6931
     """
-    with place_for(X, device, n_jobs) as place:
-        return _means(labelled_rows(place, X, y), w, b, with_gradient=False)[0]
+    return _means(labelled_rows(X, y, n_jobs), w, b, with_gradient=False)[0]
 
 
 def gradient(
-    X: Any, y: Any, w: Any, b: float, *, n_jobs: int | None = None, device: str | None = None
-) -> tuple[Any, float]:
+    X: Any, y: Any, w: Any, b: float, *, n_jobs: int | None = None
+) -> tuple[np.ndarray, float]:
     """(∂loss/∂w, ∂loss/∂b)
 
     >>> gradient([[1.0], [2.0]], [0, 1], [0.0], 0.0)
     (array([-0.25]), 0.0)
     """
-    return loss_and_gradient(X, y, w, b, n_jobs=n_jobs, device=device)[1:]
+    return loss_and_gradient(X, y, w, b, n_jobs=n_jobs)[1:]
 
 
 def loss_and_gradient(
-    X: Any, y: Any, w: Any, b: float, *, n_jobs: int | None = None, device: str | None = None
-) -> tuple[float, Any, float]:
-    """(loss, ∂loss/∂w, ∂loss/∂b) from one read of X. On a GPU, ∂loss/∂w comes back where w is."""
-    with place_for(X, device, n_jobs) as place:
-        value, slopes = _means(labelled_rows(place, X, y), w, b, with_gradient=True)
-        return value, place.like(w, slopes[0, 1:]), float(slopes[0, 0])
+    X: Any, y: Any, w: Any, b: float, *, n_jobs: int | None = None
+) -> tuple[float, np.ndarray, float]:
+    """(loss, ∂loss/∂w, ∂loss/∂b) from one read of X."""
+    value, slopes = _means(labelled_rows(X, y, n_jobs), w, b, with_gradient=True)
+    return value, slopes[0, 1:], float(slopes[0, 0])
 
 
-def labelled_rows(place: Place, X: Any, y: Any) -> Any:
-    matrix, labels = as_matrix(place, X), place.numbers(y, "y", LABEL_TYPES)
+def labelled_rows(X: Any, y: Any, n_jobs: int | None) -> MemoryRows:
+    checks.check_n_jobs(n_jobs)
+    matrix, labels = checks.as_matrix(X), checks.as_numbers(y, "y", LABEL_TYPES)
     checks.check_length(labels, "y", matrix.shape[0], "row")
-    return place.rows(
-        matrix, Targets(labels.view(np.uint8) if labels.dtype.kind == "b" else labels)
-    )
+    labels = labels.view(np.uint8) if labels.dtype.kind == "b" else labels
+    return rows_of(matrix, Targets(labels), n_jobs)
 
 
-def check_values(rows: Any) -> None:
+def check_values(rows: MemoryRows) -> None:
     """Find what in the data made a sum NaN. Scanning first would cost as much as the sum."""
     checks.check_finite(rows.X)
     if not (in_range := (rows.targets.y >= 0) & (rows.targets.y <= 1)).all():
@@ -81,7 +77,7 @@ def check_values(rows: Any) -> None:
         raise ValueError(f"y must be from 0 to 1, but is {rows.targets.y[row]} at row {row}.")
 
 
-def _means(rows: Any, w: Any, b: float, with_gradient: bool) -> tuple[float, np.ndarray]:
+def _means(rows: MemoryRows, w: Any, b: float, with_gradient: bool) -> tuple[float, np.ndarray]:
     m, n = rows.shape
     weights = checks.as_numbers(w, "w")
     checks.check_length(weights, "w", n, "column")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from fastlogreg.checks import check_length, is_on_gpu, to_host
+from fastlogreg.checks import check_length
 from fastlogreg.sources.base import Array
 from fastlogreg.sources.memory import blocks_for
 from fastlogreg.sources.threads import fold
@@ -27,14 +27,14 @@ def encode(y: Any, rows: int, n_jobs: int | None) -> Labels:
         refuse_missing(np.asarray(y.isna()))
     if np.ma.isMaskedArray(y):
         refuse_missing(np.ma.getmaskarray(y))
-    y = y if is_on_gpu(y) else np.asarray(y)
+    y = np.asarray(y)
     if y.shape == (rows, 1):
         message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=7)
         y = y[:, 0]
     check_length(y, "y", rows, "row")
     try:
-        labels = (not is_on_gpu(y) and two_classes(y, n_jobs)) or any_classes(y)
+        labels = two_classes(y, n_jobs) or any_classes(y)
     except TypeError:
         refuse_missing(np.array([label is None or str(label) in ("nan", "<NA>") for label in y]))
         raise ValueError(
@@ -73,15 +73,13 @@ def any_classes(y: Array) -> Labels:
             break
     counts = np.bincount(codes, minlength=len(classes))
     codes = codes.astype(np.uint8 if len(classes) <= 256 else np.uint32)
-    return Labels(to_host(classes), codes, to_host(counts))
+    return Labels(classes, codes, counts)
 
 
 def decode(classes: np.ndarray, scores: Array) -> Array:
     """The class with the highest score; with one score, the second class if it is positive."""
     codes = (scores[:, 0] > 0).view(np.uint8) if scores.shape[1] == 1 else scores.argmax(axis=1)
-    if is_on_gpu(codes) and classes.dtype.kind in "biuf":
-        return np.asarray(classes, like=codes)[codes]
-    return classes.take(to_host(codes))
+    return classes.take(codes)
 
 
 def refuse_missing(is_missing: np.ndarray, name: str = "y") -> None:

@@ -120,7 +120,6 @@ def logistic_path(
     max_iter: int = 100,
     progress: bool = False,
     n_jobs: int | None = None,
-    device: str | None = None,
 ) -> Path:
     """Fit `LogisticRegression` at each of `Cs`, each to the same accuracy as a single fit.
 
@@ -131,7 +130,7 @@ def logistic_path(
     >>> path.Cs.round(2).tolist(), path.coef.round(2).ravel().tolist()
     ([1.0, 100.0, 10000.0], [0.0, 0.9, 0.91])
     """
-    with opened(X, y, sample_weight, offset, trials, device=device, n_jobs=n_jobs) as problem:
+    with opened(X, y, sample_weight, offset, trials, n_jobs=n_jobs) as problem:
         problem, (m, n) = problem.with_class_weight(class_weight), problem.source.shape
         family = Family(problem, l1_ratio, penalty_factor, bounds, fit_intercept, tol, max_iter)
         if isinstance(Cs, Integral):

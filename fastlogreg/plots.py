@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 
-from fastlogreg.checks import to_host
 from fastlogreg.inference.summary import Summary
 from fastlogreg.path import Path
 from fastlogreg.text import plain
@@ -81,10 +80,10 @@ def calibration(
 ) -> Any:
     """How often a class occurs against its predicted probability, in bins of equal size."""
     ax = _axes(ax, xlabel="predicted probability", ylabel="observed share", aspect="equal")
-    probabilities, lines, labels = to_host(model.predict_proba(X, offset=offset)), [], []
+    probabilities, lines, labels = model.predict_proba(X, offset=offset), [], []
     ax.plot([0, 1], [0, 1], color="0.7", linewidth=1)
     for k in range(len(model.classes_) == 2, len(model.classes_)):
-        p, occurs = probabilities[:, k], np.asarray(to_host(y)) == model.classes_[k]
+        p, occurs = probabilities[:, k], np.asarray(y) == model.classes_[k]
         # Equal probabilities share a bin, so that the order of the rows cannot show.
         member = np.unique(
             np.searchsorted(np.quantile(p, np.arange(1, bins) / bins), p), return_inverse=True

@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlogreg import checks
 from fastlogreg.labels import decode
-from fastlogreg.places import as_matrix, place_for
 from fastlogreg.problem import as_offset
 from fastlogreg.sources.base import Array, Targets
+from fastlogreg.sources.sparse import rows_of
 
 
 class Predictor(ClassifierMixin, BaseEstimator):
@@ -44,8 +44,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         """The share of rows that `predict` gets right."""
         from sklearn.metrics import accuracy_score  # slow to import, and seldom needed
 
-        y, guess, weights = map(checks.to_host, (y, self.predict(X, offset=offset), sample_weight))
-        return float(accuracy_score(y, guess, sample_weight=weights))
+        return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def distance(self, X: Any, *, offset: Any = None) -> Any:
         """The signed distance (w·x + b) / |w| from each row to the boundary of two classes."""
@@ -88,19 +87,18 @@ class Predictor(ClassifierMixin, BaseEstimator):
     ) -> Any:
         if not hasattr(self, "coef_"):
             check_is_fitted(self)
-        # One read of X is quicker than moving it, so `device` has no say here.
-        with place_for(X, None, self.n_jobs) as place:
-            matrix, classes = as_matrix(place, X), len(self.classes_)
-            m, n = matrix.shape
-            self._check_like_training(X, n, offset)
-            coef = np.empty((len(self.coef_), n + 1))
-            coef[:, 0], coef[:, 1:] = self.intercept_, self.coef_
-            unlabelled = Targets(np.empty(0), classes, offset=as_offset(place, offset, m, classes))
-            out, is_finite = place.rows(matrix, unlabelled).predict(coef, as_probabilities)
-            if not is_finite:
-                checks.check_finite(matrix, getattr(X, "columns", None))
-                raise ValueError("X is so large that its scores overflow.")
-            return place.like(X, finish(out))
+        checks.check_n_jobs(self.n_jobs)
+        matrix, classes = checks.as_matrix(X), len(self.classes_)
+        m, n = matrix.shape
+        self._check_like_training(X, n, offset)
+        coef = np.empty((len(self.coef_), n + 1))
+        coef[:, 0], coef[:, 1:] = self.intercept_, self.coef_
+        unlabelled = Targets(np.empty(0), classes, offset=as_offset(offset, m, classes))
+        out, is_finite = rows_of(matrix, unlabelled, self.n_jobs).predict(coef, as_probabilities)
+        if not is_finite:
+            checks.check_finite(matrix, getattr(X, "columns", None))
+            raise ValueError("X is so large that its scores overflow.")
+        return finish(out)
 
 
 def log_probabilities(scores: Array) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastlogreg import checks
 from fastlogreg.labels import Labels, encode
-from fastlogreg.places import Place, as_matrix
 from fastlogreg.sources.base import Array, Source, Targets
+from fastlogreg.sources.sparse import rows_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,6 @@ class Problem:
     @classmethod
     def of(
         cls,
-        place: Place,
         n_jobs: int | None,
         X: Any,
         y: Any,
@@ -31,16 +30,18 @@ class Problem:
         offset: Any = None,
         trials: Any = None,
     ) -> "Problem":
-        matrix = as_matrix(place, X)
+        matrix = checks.as_matrix(X)
         m = matrix.shape[0]
-        weights = sample_weight = as_amounts(place, sample_weight, "sample_weight", m)
-        if (trials := as_amounts(place, trials, "trials", m)) is None:
-            labels = encode(place.labels(y), m, n_jobs)
+        weights = sample_weight = as_amounts(sample_weight, "sample_weight", m)
+        if (trials := as_amounts(trials, "trials", m)) is None:
+            labels = encode(y, m, n_jobs)
         else:
-            labels = Labels(np.arange(2), event_shares(place, y, trials), np.zeros(2))
+            labels = Labels(np.arange(2), event_shares(y, trials), np.zeros(2))
             weights = trials if weights is None else trials * weights
-        offset = as_offset(place, offset, m, len(labels.classes))
-        source = place.rows(matrix, Targets(labels.codes, len(labels.classes), weights, offset))
+        offset = as_offset(offset, m, len(labels.classes))
+        source = rows_of(
+            matrix, Targets(labels.codes, len(labels.classes), weights, offset), n_jobs
+        )
         totals = labels.counts.astype(float) if weights is None else class_totals(source.targets)
         names = [str(name) for name in X.columns] if hasattr(X, "columns") else None
         return cls(source, labels.classes, totals, names, sample_weight, trials).checked()
@@ -65,7 +66,7 @@ class Problem:
         if class_weight is not None:
             factors = class_factors(class_weight, self.classes.tolist(), self.class_weights)
             if self.trials is None:
-                problem = self.reweighted(np.asarray(factors, like=y)[y])
+                problem = self.reweighted(factors[y])
             else:
                 per_row = factors[0] * (1 - y) + factors[1] * y
                 problem = self.reweighted(
@@ -74,7 +75,7 @@ class Problem:
         totals = problem.class_weights
         if totals.all():
             return problem
-        trace = np.asarray(1e-14 * totals.sum() / len(y) * (totals == 0), like=y)[y]
+        trace = 1e-14 * totals.sum() / len(y) * (totals == 0)[y]
         return problem.reweighted(1.0, extra=trace)
 
     def reweighted(self, factors: Array, extra: Array = 0.0, **changes: Array) -> "Problem":
@@ -84,10 +85,10 @@ class Problem:
         return replace(self, source=source, class_weights=class_totals(source.targets)).checked()
 
 
-def as_amounts(place: Place, values: Any, name: str, rows: int) -> Array | None:
+def as_amounts(values: Any, name: str, rows: int) -> Array | None:
     if values is None:
         return None
-    amounts = place.numbers(
+    amounts = checks.as_numbers(
         np.full(rows, values) if np.isscalar(values) else values, name, checks.DOUBLE
     )
     checks.check_length(amounts, name, rows, "row")
@@ -99,8 +100,8 @@ def as_amounts(place: Place, values: Any, name: str, rows: int) -> Array | None:
     return amounts
 
 
-def event_shares(place: Place, y: Any, trials: Array) -> Array:
-    events = place.numbers(y, "With trials, y", checks.DOUBLE)
+def event_shares(y: Any, trials: Array) -> Array:
+    events = checks.as_numbers(y, "With trials, y", checks.DOUBLE)
     checks.check_length(events, "y", len(trials), "row")
     if not (is_valid := (events >= 0) & (events <= trials)).all():
         row = int(is_valid.argmin())
@@ -110,12 +111,12 @@ def event_shares(place: Place, y: Any, trials: Array) -> Array:
     return events / np.where(trials > 0, trials, 1)
 
 
-def as_offset(place: Place, offset: Any, rows: int, classes: int) -> Array | None:
+def as_offset(offset: Any, rows: int, classes: int) -> Array | None:
     """(outputs, rows)"""
     if offset is None or (np.isscalar(offset) and offset == 0):
         return None
     shape = (rows, classes) if classes > 2 else (rows,)
-    offset = place.numbers(
+    offset = checks.as_numbers(
         np.full(shape, offset) if np.isscalar(offset) else offset, "offset", checks.DOUBLE
     )
     if offset.shape != shape:
@@ -130,8 +131,6 @@ def class_totals(targets: Targets) -> np.ndarray:
     y, weights = targets.y, targets.weights
     if targets.classes == 2:
         return np.array([float((weights * (1 - y)).sum()), float((weights * y).sum())])
-    if checks.is_on_gpu(y):  # where bincount adds in a different order each time
-        return np.array([float((weights * (y == k)).sum()) for k in range(targets.classes)])
     return np.bincount(y, weights, targets.classes)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
-from fastlogreg.checks import to_host
 from fastlogreg.labels import decode
 from fastlogreg.predictor import log_probabilities
 from fastlogreg.problem import Problem
@@ -49,10 +48,10 @@ def held_out_scores(
         scores = block.scores(centre, coef).reshape(-1, len(fits), outputs)
         scores = scores if block.offset is None else scores + block.offset.T[:, None]
         # A row counts once for each class that it has a share of.
-        weights = to_host(block.shares()) * held_out[block.rows, None]
-        weights = weights if block.weights is None else weights * to_host(block.weights)[:, None]
+        weights = block.shares() * held_out[block.rows, None]
+        weights = weights if block.weights is None else weights * block.weights[:, None]
         rows, labels = weights.nonzero()
-        return [(to_host(scores)[rows], labels, weights[rows, labels])]
+        return [(scores[rows], labels, weights[rows, labels])]
 
     parts = source.total(step, max(len(coef), int(source.entries)), list.__add__)
     if not sum(len(labels) for _, labels, _ in parts):

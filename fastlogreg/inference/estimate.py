@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from fastlogreg.checks import to_host
 from fastlogreg.curvature import Curvature, column_scale, fitted
 from fastlogreg.firth import FirthObjective
 from fastlogreg.inference import sandwich
@@ -15,7 +14,6 @@ from fastlogreg.inference.profile import profile_limit
 from fastlogreg.inference.summary import Summary
 from fastlogreg.objective import Objective
 from fastlogreg.penalty import Penalty
-from fastlogreg.places import place_for
 from fastlogreg.problem import Problem
 from fastlogreg.solvers.factor import FOR_COVARIANCE, Factor, factorise
 from fastlogreg.solvers.newton import Progress
@@ -127,7 +125,7 @@ def summarise(
     )
 
     def profile(z: float) -> np.ndarray:
-        with place_for(problem.source.X, None, None), serial_blas(), np.errstate(all="ignore"):
+        with serial_blas(), np.errstate(all="ignore"):
             best, shifts = objective.evaluate(theta), np.full(len(has_error), np.nan)
             for j in has_error.nonzero()[0]:
                 shifts[j] = profile_limit(objective, best, root, flat[:, j], z)
@@ -179,8 +177,8 @@ def grouping_terms(problem: Problem) -> tuple[float, float]:
     """With trials: the log of the binomial coefficients, and minus the least possible loss."""
     if problem.trials is None:
         return 0.0, 0.0
-    trials, y = to_host(problem.trials), to_host(problem.source.targets.y)
-    copies = 1 if problem.sample_weight is None else to_host(problem.sample_weight)
+    trials, y = problem.trials, problem.source.targets.y
+    copies = 1 if problem.sample_weight is None else problem.sample_weight
     ways = gammaln(trials + 1) - gammaln(trials * y + 1) - gammaln(trials * (1 - y) + 1)
     return float(np.sum(copies * ways)), float(
         np.sum(copies * trials * (xlogy(y, y) + xlogy(1 - y, 1 - y)))

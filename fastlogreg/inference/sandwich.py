@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastlogreg.checks import check_length, to_host
+from fastlogreg.checks import check_length
 from fastlogreg.curvature import Curvature
 from fastlogreg.labels import refuse_missing
 from fastlogreg.problem import Problem
@@ -58,7 +58,7 @@ def observations(problem: Problem, are_frequencies: bool) -> float:
 def by_clusters(curvature: Curvature, clusters: Any) -> tuple[np.ndarray, int]:
     """Σ g gᵀ over the clusters, times Stata's G / (G - 1); and G."""
     source, size = curvature.objective.source, int(np.prod(curvature.objective.shape))
-    labels = np.asarray(to_host(clusters))
+    labels = np.asarray(clusters)
     check_length(labels, "clusters", source.shape[0], "row")
     if labels.dtype.kind in "fO":
         refuse_missing(np.isin(labels.astype(str), ["nan", "None", "<NA>"]), "clusters")
@@ -70,7 +70,7 @@ def by_clusters(curvature: Curvature, clusters: Any) -> tuple[np.ndarray, int]:
     def step(block: Block) -> list[Any]:
         present, members = np.unique(numbers[block.rows], return_inverse=True)
         membership = sparse.csr_array((np.ones(len(members)), (members, np.arange(len(members)))))
-        return [(present, membership @ to_host(row_gradients(curvature, block)))]
+        return [(present, membership @ row_gradients(curvature, block))]
 
     def add_in_order(earlier: list[Any], part: list[Any]) -> list[Any]:
         for present, gradients in earlier + part:
@@ -79,7 +79,7 @@ def by_clusters(curvature: Curvature, clusters: Any) -> tuple[np.ndarray, int]:
 
     add_in_order(source.total(step, size, add_in_order), [])
     weights = source.targets.weights
-    count = len(sums) if weights is None else len(np.unique(numbers[to_host(weights) > 0]))
+    count = len(sums) if weights is None else len(np.unique(numbers[weights > 0]))
     if count < 2:
         raise ValueError("Cluster-robust errors need at least two clusters.")
     return sums.T @ sums * count / (count - 1), count

@@ -77,7 +77,7 @@ class Hessian(Model):
         coef = np.concatenate([theta, theta - self.theta, direction])
 
         def step(block: Block) -> Array:
-            xp, scores = block.xp, block.scores(self.rows.centre, coef)
+            scores = block.scores(self.rows.centre, coef)
             if block.offset is not None:
                 scores[:, :outputs] += block.offset.T
             if outputs == 1:
@@ -85,14 +85,14 @@ class Hessian(Model):
                 lead = steepest
             else:
                 scores = scores.reshape(-1, 3, outputs)
-                steepest, drift, change = xp.ptp(scores, axis=2).T
-                lead = xp.diff(xp.sort(scores[:, 0], axis=1)[:, -2:], axis=1)[:, 0]
+                steepest, drift, change = np.ptp(scores, axis=2).T
+                lead = np.diff(np.sort(scores[:, 0], axis=1)[:, -2:], axis=1)[:, 0]
             matters = lead - drift - change < UNDERFLOW
             if block.weights is not None:
                 matters &= block.weights > 0
             change = change * matters
             inflated = change * np.exp(np.minimum(drift, MOST_DRIFT))
-            return xp.stack([change.max(), inflated.max(), steepest.max()])
+            return np.stack([change.max(), inflated.max(), steepest.max()])
 
         return Movement(*self.rows.source.total(step, 8 * outputs, np.maximum))
 

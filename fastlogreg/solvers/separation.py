@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize, sparse
 
-from fastlogreg.checks import to_host
 from fastlogreg.curvature import Curvature, Probabilities, column_scale, reach
 from fastlogreg.objective import Objective
 from fastlogreg.penalty import Penalty
@@ -28,7 +27,7 @@ def in_doubt(objective: Objective, theta: np.ndarray) -> Probabilities:
 
 
 def every_class(block: Block) -> Array:
-    return block.xp.ones((len(block.y), block.classes))
+    return np.ones((len(block.y), block.classes))
 
 
 def factor_over(objective: Objective, possible: Probabilities) -> Factor:
@@ -122,12 +121,10 @@ class Escape:
         def step(block: Block) -> list[Any]:
             is_out = ~in_doubt(objective, theta)(block)
             is_out = is_out if block.weights is None else is_out & (block.weights > 0)[:, None]
-            rows, classes = to_host(is_out).nonzero()
-            scores = to_host(block.scores(objective.centre, coef)).reshape(
-                len(block.y), -1, outputs
-            )
+            rows, classes = is_out.nonzero()
+            scores = block.scores(objective.centre, coef).reshape(len(block.y), -1, outputs)
             scores = np.pad(scores, [(0, 0), (0, 0), (block.classes - outputs, 0)])
-            labels = to_host(block.shares().argmax(axis=1))[rows]
+            labels = block.shares().argmax(axis=1)[rows]
             leads = scores[rows, :, labels] - scores[rows, :, classes]
             return [leads[np.argsort(leads[:, 0])[: int(np.ceil(share * len(leads)))], 1:]]
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Array = Any  # a NumPy or CuPy array, as the source keeps it
+Array = Any  # an array with an entry per row, as the source keeps it
 PROBE_ROWS = 31
 
 
@@ -54,8 +54,6 @@ class Sums(NamedTuple):
 class Block(ABC):
     """Rows that fit in memory beside a few arrays of their size."""
 
-    xp: Any = np
-
     def __init__(self, targets: Targets, start: int, stop: int) -> None:
         self.rows = rows = slice(start, stop)
         self.y, self.classes = targets.y[rows], targets.classes
@@ -86,13 +84,13 @@ class Block(ABC):
     def moments(self, centre: np.ndarray, scale: np.ndarray, factor: Array) -> Array:
         """The first row and the diagonal of `gram`, for a factor of one row."""
         design = self.design(centre, scale, factor, float)
-        return self.xp.stack([design[:, 0] @ design, self.xp.einsum("ij,ij->j", design, design)])
+        return np.stack([design[:, 0] @ design, np.einsum("ij,ij->j", design, design)])
 
     def shares(self) -> Array:
         """(rows, classes): how much of each row belongs to each class."""
         if self.classes == 2:
-            return self.xp.stack([1.0 - self.y, 1.0 * self.y], axis=1)
-        return 1.0 * (self.y[:, None] == self.xp.arange(self.classes))
+            return np.stack([1.0 - self.y, 1.0 * self.y], axis=1)
+        return 1.0 * (self.y[:, None] == np.arange(self.classes))
 
 
 class Source(ABC):

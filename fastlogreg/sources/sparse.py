@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastlogreg.kernels import by_entries
-from fastlogreg.sources.base import Block
+from fastlogreg.sources.base import Block, Targets
 from fastlogreg.sources.memory import LINK_COST, MemoryBlock, MemoryRows, blocks_for, frozen
 from fastlogreg.sources.threads import fold, spans
 
@@ -98,3 +98,8 @@ class SparseRows(MemoryRows):
         data, indices = map(np.concatenate, zip(*parts, strict=True))
         indptr = indptr.cumsum(dtype=indptr.dtype)
         return sparse.csr_array((data, indices, indptr), (self.shape[0], len(numbers)))
+
+
+def rows_of(X: Any, targets: Targets, n_jobs: int | None) -> MemoryRows:
+    """The source for a matrix from `checks.as_matrix`."""
+    return (MemoryRows if type(X) is np.ndarray else SparseRows)(X, targets, n_jobs)

@@ -1,1 +1,0 @@
-"""A GPU as one more source of rows. Nothing here is imported until a GPU is asked for."""
