@@ -16,6 +16,7 @@ PARTS = {
     "fits": list(ENTRANTS),
     "workflows": [
         "fastlogreg",
+        "NumPy and SciPy",
         "skglm",
         "adelie",
         "statsmodels",

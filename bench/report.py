@@ -172,7 +172,7 @@ def sections(results, folder):
     if cases := load(results, "fits"):
         parts += ["## Fits, to 1e-6 of the optimum", *fit_tables(cases)]
     if cases := load(results, "workflows"):
-        parts += ["## Paths, cross-validation and inference", workflow_table(cases)]
+        parts += ["## Other jobs", workflow_table(cases)]
     if cases := load(results, "start"):
         rows = [[case["params"]["case"], figures(1e3 * case["stats"]["min"])] for case in cases]
         parts += ["## A process that imports and fits 1,000 x 20", table(["library", "time"], rows)]

@@ -1,4 +1,4 @@
-"""Jobs of more than one fit: paths, cross-validation, standard errors and Firth's fit."""
+"""Other jobs: paths, cross-validation, inference, and sparse and softmax passes."""
 
 from functools import partial
 
@@ -9,9 +9,13 @@ from sklearn import linear_model
 
 import fastlogreg
 from bench import judge
+from bench.contenders import careful_loss_and_gradient
 from bench.problems import PROBLEMS, two_classes
 from bench.race import loosest_tolerance, timed
+from fastlogreg.sources.base import Targets
+from fastlogreg.sources.sparse import rows_of
 
+PATIENCE = 10  # seconds: a peer that is slower and still inaccurate is dropped
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -33,7 +37,7 @@ def race(benchmark, job, name, run, excess, exponent=-3.0):
     if name == "fastlogreg":
         tol, (answer, seconds) = None, timed(run, None)
     else:
-        tol, answer, seconds = loosest_tolerance(run, excess, np.inf, exponent)
+        tol, answer, seconds = loosest_tolerance(run, excess, PATIENCE, exponent)
     assert excess(answer) <= judge.ACCURACY
     benchmark.group = benchmark.extra_info["job"] = job
     benchmark.pedantic(run, (tol,), rounds=int(np.clip(3 / seconds, 1, 5)))
@@ -233,3 +237,34 @@ def test_firth(benchmark, name):
         lambda model: abs(value(model) / best - 1),
         -2.0,
     )
+
+
+def numpy_pass(X, y, coef):
+    """The summed loss and gradient in careful NumPy, which for sparse X is SciPy."""
+    if len(coef) == 1:
+        loss, dw, db = careful_loss_and_gradient(X, y, coef[0, 1:], coef[0, 0])
+        return len(y) * np.r_[loss, db, dw]
+    Z, rows = X @ coef[:, 1:].T + coef[:, 0], np.arange(len(y))
+    Z -= Z.max(axis=1, keepdims=True)
+    loss, totals = -Z[rows, y].sum(), np.exp(Z, out=Z).sum(axis=1, keepdims=True)
+    Z /= totals
+    Z[rows, y] -= 1
+    return np.r_[loss + np.log(totals).sum(), np.c_[Z.sum(axis=0), Z.T @ X].ravel()]
+
+
+def our_pass(X, y, coef):
+    """Softmax has no public function, so this is the pass as a fit makes it."""
+    rows = rows_of(X, Targets(y, max(2, len(coef))), n_jobs=None)
+    sums = rows.sweep(np.zeros(X.shape[1]), coef)
+    return np.r_[sums.loss, sums.gradient.ravel()]
+
+
+@pytest.mark.parametrize("name", ["fastlogreg", "NumPy and SciPy"])
+@pytest.mark.parametrize("problem", ["w8a", "text", "classes", "news20"])
+def test_pass(benchmark, load, name, problem):
+    X, y = load(problem)
+    y, outputs = y.astype(np.uint8), int(y.max() + 1) if y.max() > 1 else 1
+    coef = np.random.default_rng(0).normal(0, 0.1, (outputs, X.shape[1] + 1))
+    np.testing.assert_allclose(our_pass(X, y, coef), numpy_pass(X, y, coef), 1e-9, 1e-8)
+    benchmark.group = benchmark.extra_info["job"] = f"one loss and gradient, {problem}"
+    benchmark.pedantic(our_pass if name == "fastlogreg" else numpy_pass, (X, y, coef), rounds=10)
