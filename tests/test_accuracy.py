@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlogreg import LogisticRegression, textbook
+from fastlogreg.objective import Point
+from fastlogreg.solvers.secants import Secants
 from tests.truth import assert_optimal, optimum, parameters, random_data, table_t, unpenalised
 
 
@@ -145,6 +147,13 @@ def test_awkward_data_does_not_fool_the_solver(twist, m, C):
 def test_a_rare_class(order):
     X, y = rare_class(*random_data(200_000, 10), np.random.default_rng(1))
     assert_optimal(LogisticRegression().fit(np.asarray(X, order=order), y), X, y)
+
+
+def test_one_direction_that_the_model_gets_wrong_does_not_hide_the_others():
+    secants, model = Secants(2), np.array([1e-9, 1.0])  # the true Hessian is the identity
+    for theta in np.array([[1.0, 1.0], [0.0, 1.0]]):
+        direction = secants.direction(Point(theta, 0, theta, 0, None), theta / model)
+    assert -direction[1] >= 0.3
 
 
 def test_large_weighted_softmax():

@@ -21,7 +21,13 @@ def add(share: float, a: Array, total: Array) -> None:
 
 @kernel
 def quasi_newton(
-    history: Array, count: int, before: Array, now: Array, numbers: Array, direction: Array
+    history: Array,
+    count: int,
+    before: Array,
+    now: Array,
+    least_stretch: float,
+    numbers: Array,
+    direction: Array,
 ) -> None:
     """Record step number `count` in the ring `history`, and write the next direction.
 
@@ -36,7 +42,7 @@ def quasi_newton(
     bend, expected = dot(newest[STEP], newest[CHANGE]), dot(newest[SOLVED_CHANGE], newest[CHANGE])
     is_convex = bend > 1e-300 and expected > 1e-300
     bends[count % ring] = 1 / bend if is_convex else 0.0
-    stretch = bend / expected if is_convex else 1.0
+    stretch = max(bend / expected, least_stretch) if is_convex else 1.0
 
     oldest, gradient, solved = max(0, count - ring + 1), now[1], now[2]
     for j in range(index(len(direction))):

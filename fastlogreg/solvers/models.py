@@ -139,7 +139,7 @@ class Diagonal(Model):
 
     @cached_property
     def secants(self) -> Secants:
-        return Secants(self.theta.size)
+        return Secants(self.theta.size, least_stretch=0.0)  # its gap does not rest on the step
 
     def direction(self, point: Point) -> np.ndarray:
         return self.secants.direction(point, self.solve(point.gradient))
