@@ -12,6 +12,7 @@ from fastlogreg.solvers.models import Hessian, Model
 from fastlogreg.solvers.separation import STEEP, is_separated
 
 BEST_CONTRACTION = 0.02  # the last step is never counted on to leave less of the gap than this
+UNTRIED_CONTRACTION = 0.2  # nor than this, if the model has not taken a step yet
 SETTLED = 0.25  # a change in a score that leaves the row's curvature about the same
 NEAR_INFIMUM = 1e-8  # a gap, per unit of a row's weight
 
@@ -55,6 +56,7 @@ class Judge:
         self.gap, self.contraction = math.inf, 1.0
         self.is_unsettled = False  # the gap is small, but scores are still on the move
         self._least_gap, self._recent_gap, self._stalls = math.inf, 0.0, 0
+        self._model: Model | None = None
 
     def steps_to_go(self, point: Point) -> float:
         """At the present rate. Infinite if the gap is closed and yet the fit is not over."""
@@ -67,7 +69,7 @@ class Judge:
         previous, self.gap = self.gap, abs(model.gap(point, direction))
         self.contraction = self.gap / previous if 0 < self.gap < previous < math.inf else 1.0
         self._recent_gap = max(self._recent_gap, self.gap)
-        self.is_unsettled = False
+        self.is_unsettled, is_tried, self._model = False, model is self._model, model
         allowed = self.goal.allowed(point.value)
         objective, is_free = self.objective, not self.objective.has_minimum
         near_infimum = NEAR_INFIMUM * objective.weight / objective.source.shape[0]
@@ -79,7 +81,7 @@ class Judge:
             )
             return Answer(point.theta, Outcome.CONVERGED) if is_small else None
 
-        left_by_step = max(self.contraction, BEST_CONTRACTION)
+        left_by_step = max(self.contraction, BEST_CONTRACTION if is_tried else UNTRIED_CONTRACTION)
         is_small = self.gap * left_by_step <= allowed
         if self.goal.is_rough:
             return Answer(point.theta + direction, Outcome.CONVERGED) if is_small else None
