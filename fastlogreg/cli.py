@@ -27,7 +27,8 @@ def fit(options: argparse.Namespace) -> None:
     from fastlogreg.estimator import LogisticRegression
 
     # A token fit loads or compiles the kernels, so that the real one is timed alone.
-    LogisticRegression().fit([[0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], [0, 1, 0])
+    token = np.random.default_rng(0).random((25_000, 9))
+    LogisticRegression().fit(token[:, 1:], token[:, 0] > token[:, 1])
     ready = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
