@@ -94,12 +94,12 @@ class Curvature:
         def step(block: Block) -> Array:
             p = self.probabilities(block).T
             if outputs == 1:
-                return np.linalg.qr(self._design(block, np.sqrt(p[:1] * p[1:]), float), mode="r")
+                return np.linalg.qr(self._design(block, np.sqrt(p[:1] * p[1:])), mode="r")
             root = np.empty((0, outputs * columns))
             for k in range(outputs):  # diag(p) - p pᵀ = Σ_k p_k (e_k - p)(e_k - p)ᵀ
                 factor = -p
                 factor[k] = p[:k].sum(axis=0) + p[k + 1 :].sum(axis=0)
-                root = stack_roots(root, self._design(block, np.sqrt(p[k]) * factor, float))
+                root = stack_roots(root, self._design(block, np.sqrt(p[k]) * factor))
             return root
 
         root = self.objective.source.total(step, outputs * columns, stack_roots)
@@ -129,8 +129,8 @@ class Curvature:
         pooled = p[:1] * p[1:] if len(p) == 2 else abs(p * (1 - p)).sum(axis=0)[None]
         return weighted(block, np.sqrt(pooled))
 
-    def _design(self, block: Block, factor: Array, dtype: type) -> Array:
-        return block.design(self.objective.centre, self.scale, weighted(block, factor), dtype)
+    def _design(self, block: Block, factor: Array) -> Array:
+        return block.design(self.objective.centre, self.scale, weighted(block, factor), float)
 
 
 def weighted(block: Block, factor: Array) -> Array:

@@ -13,9 +13,9 @@ from fastlogreg.curvature import Curvature
 CHOLESKY_METHODS = [(np.float32, 1e-5, 1e-20), (np.float64, 1e-12, 1e-280)]
 FOR_COVARIANCE = [(np.float64, 1e-8, 1e-280)]  # whose errors no later step corrects
 ALIASED = 1e-10  # a column is aliased if the earlier ones explain all but this much of it
+DIGITS_OF_DATA = 1e-14  # or all but the rounding of its own values
 MOST_QR_WORK = 5e10
 ALIASED_IN_SQUARES = 1e-12  # past that work, what the Hessian can tell of aliasing
-DIGITS_OF_DATA = 1e-14  # or all but the rounding of its own values
 
 
 class Factor(NamedTuple):

@@ -77,9 +77,8 @@ class Plan:
                     f"A fit with no penalty is limited to {MOST_FACTORED:,} coefficients, and "
                     f"this one has {size:,}. Give C a finite value."
                 )
-            if (
-                self.objective.shape[1] <= self.m
-            ):  # else nearly always separated, as cheap steps show
+            # With more columns than rows it is nearly always separated, as cheap steps show.
+            if self.objective.shape[1] <= self.m:
                 return 0
         cost = factor_cost(self.objective, min(self.m, self.good_rows))
         return math.inf if size > MOST_FACTORED else cost if cost > WORTH_TRYING_DIAGONAL else 0
@@ -125,10 +124,7 @@ class Plan:
         elif self.may_factor:
             rows = self.objective.on(point.sample()) if point.sample else self.objective
             model = self._hessian(rows, point.theta)
-            is_exact = rows is self.objective
-            self.cost = (
-                self.exact_cost if is_exact else factor_cost(self.objective, rows.source.shape[0])
-            )
+            self.cost = factor_cost(self.objective, rows.source.shape[0])
             self.rows = min(max(2 * self.rows, self.good_rows), self.m)
         else:
             return None

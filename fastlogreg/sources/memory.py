@@ -155,8 +155,7 @@ class MemoryRows(Source):
         rows = max(2**19 // (width + LINK_COST), min(2 * width, 2**22 // width), 1)
         count = -(-self.shape[0] // rows)
         blocks = spans(self.shape[0], count + count % 2) if count > 1 else [(0, self.shape[0])]
-        n_jobs = self._jobs_for(result_cells)
-        return fold(lambda *span: step(MemoryBlock(self, *span)), blocks, n_jobs, combine)
+        return self._fold_blocks(MemoryBlock, blocks, step, combine, result_cells)
 
     def thin(self, rates: np.ndarray) -> "MemoryRows":
         def task(start: int, stop: int) -> list[Any]:
@@ -180,10 +179,17 @@ class MemoryRows(Source):
     def with_targets(self, targets: Targets) -> "MemoryRows":
         return type(self)(self.X, targets, self.n_jobs)
 
-    def _jobs_for(self, result_cells: int) -> int | None:
-        """Each thread holds a result of its own."""
-        most = max(1, MOST_RESULT_CELLS // max(1, result_cells))
-        return self.n_jobs if most >= MOST_THREADS else min(most, thread_count(self.n_jobs))
+    def _fold_blocks(
+        self,
+        kind: type[MemoryBlock],
+        blocks: list[tuple[int, int]],
+        step: Callable[[Block], Any],
+        combine: Callable[..., Any],
+        result_cells: int,
+    ) -> Any:
+        most = max(1, MOST_RESULT_CELLS // max(1, result_cells))  # each thread holds a result
+        n_jobs = self.n_jobs if most >= MOST_THREADS else min(most, thread_count(self.n_jobs))
+        return fold(lambda *span: step(kind(self, *span)), blocks, n_jobs, combine)
 
     def arranged(self, coef: np.ndarray) -> np.ndarray:
         """In the memory order that suits a whole pass."""

@@ -55,8 +55,7 @@ class SparseRows(MemoryRows):
     ) -> Any:
         if not result_cells or self.entries > self.shape[1] / 8:  # then BLAS on dense blocks wins
             return super().total(step, width, combine, result_cells)
-        n_jobs = self._jobs_for(result_cells)
-        return fold(lambda *span: step(SparseBlock(self, *span)), self.blocks, n_jobs, combine)
+        return self._fold_blocks(SparseBlock, self.blocks, step, combine, result_cells)
 
     def probe(self, count: int) -> np.ndarray:
         return np.asarray(self.X[self._spread_rows(count)].toarray(), float)
