@@ -10,14 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastlogreg import __version__
-
-DEMO_FILE = Path("fastlogreg-demo.png")
+from fastlogreg.cli import demo
 
 
 def fit(options: argparse.Namespace) -> None:
     import numpy as np
 
-    from fastlogreg.report import report
+    from fastlogreg.cli.report import report
     from fastlogreg.table import read_csv
 
     began = time.perf_counter()
@@ -47,23 +46,6 @@ def fit(options: argparse.Namespace) -> None:
         print(f"warning: {named.replace('firth=True', '--firth')}", file=sys.stderr)
 
 
-def demo(options: argparse.Namespace) -> None:
-    from matplotlib import pyplot
-
-    from fastlogreg.demo import draw
-
-    figure = pyplot.figure("fastlogreg")
-    draw(figure)
-    if options.save or not figure.canvas.required_interactive_framework:
-        path = options.save or DEMO_FILE
-        path = path if path.suffix else path.with_suffix(".png")
-        figure.savefig(path, dpi=120)
-        print(f"Saved {path}")
-    else:
-        pyplot.show()
-    pyplot.close(figure)
-
-
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="fastlogreg", description="Fast, exact logistic regression.")
     top.add_argument("--version", action="version", version=f"fastlogreg {__version__}")
@@ -81,12 +63,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--encoding", default="utf-8-sig", help="of the file (UTF-8)")
     command.set_defaults(run=fit)
 
-    about = "draw gradient descent finding a line"
-    command = commands.add_parser("demo", help=about, description=about)
-    command.add_argument(
-        "--save", type=Path, metavar="FILE", help=f"instead of a window ({DEMO_FILE} if no display)"
-    )
-    command.set_defaults(run=demo)
+    demo.add_to(commands)
     return top
 
 
