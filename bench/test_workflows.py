@@ -13,7 +13,7 @@ from bench.contenders import careful_loss_and_gradient
 from bench.problems import PROBLEMS, two_classes
 from bench.race import loosest_tolerance, timed
 from fastlogreg.sources.base import Targets
-from fastlogreg.sources.sparse import rows_of
+from fastlogreg.sources.matrices import rows_of
 
 PATIENCE = 10  # seconds: a peer that is slower and still inaccurate is dropped
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from fastlogreg.descent import gradient_descent
     from fastlogreg.estimator import LogisticRegression
     from fastlogreg.exceptions import SeparationWarning
+    from fastlogreg.files.scan import scan
     from fastlogreg.functions import gradient, loss, loss_and_gradient, sigmoid
     from fastlogreg.path import logistic_path
+    from fastlogreg.storing import load, save
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,10 +21,13 @@ __all__ = [
     "SeparationWarning",
     "gradient",
     "gradient_descent",
+    "load",
     "logistic_path",
     "loss",
     "loss_and_gradient",
     "plots",
+    "save",
+    "scan",
     "sigmoid",
     "textbook",
 ]
@@ -34,6 +39,9 @@ _MODULES = {
     "LogisticRegressionCV": "cross_validation",
     "SeparationWarning": "exceptions",
     "logistic_path": "path",
+    "load": "storing",
+    "save": "storing",
+    "scan": "files.scan",
 }
 
 

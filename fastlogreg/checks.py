@@ -13,6 +13,11 @@ def is_sparse(values: Any) -> bool:
     return type(values) is not np.ndarray and bool(sparse.issparse(values))
 
 
+def is_table(X: Any) -> bool:
+    """pandas', Polars', Arrow's or Dask's."""
+    return hasattr(type(X), "columns") or hasattr(type(X), "__arrow_c_stream__")
+
+
 def as_csr(X: Any) -> Any:
     """A CSR matrix of floats whose indices the kernels can trust. Shares what it can with X."""
     check_matrix_shape(X.shape)
@@ -103,13 +108,15 @@ def check_length(values: Any, name: str, length: int, per: str) -> None:
         )
 
 
-def check_finite(X: Any, names: Any = None) -> None:
+def check_finite(X: Any, names: Any = None, first_row: int = 0) -> None:
     """Name the first NaN or infinity in X, if there is one."""
     if place := first_not_finite(X):
         row, column = place
         what = "NaN" if np.isnan(X[row, column]) else "infinity"
         name = "" if names is None else f" ({names[column]!r})"
-        raise ValueError(f"X contains {what} at row {row}, column {column}{name}.") from None
+        raise ValueError(
+            f"X contains {what} at row {first_row + row}, column {column}{name}."
+        ) from None
 
 
 def first_not_finite(X: Any) -> tuple[int, int] | None:

@@ -11,9 +11,10 @@ from tqdm.auto import tqdm
 
 from fastlogreg.estimator import LogisticRegression
 from fastlogreg.fitting import check_options, opened
+from fastlogreg.inputs.forms import Data, Reading
 from fastlogreg.path import Family, as_grid
 from fastlogreg.predictor import Predictor
-from fastlogreg.problem import Problem, class_totals
+from fastlogreg.problem import Problem
 from fastlogreg.scoring import LOG_LOSS, Scored, held_out_scores
 from fastlogreg.solvers.solve import DEFAULT_TOL
 from fastlogreg.sources.base import Array
@@ -57,6 +58,7 @@ class LogisticRegressionCV(Predictor):
         one_standard_error: bool = False,
         penalty_factor: Any = None,
         bounds: Any = None,
+        missing: str = "error",
         tol: float = DEFAULT_TOL,
         fit_intercept: bool = True,
         class_weight: Any = None,
@@ -76,6 +78,7 @@ class LogisticRegressionCV(Predictor):
         self.one_standard_error = one_standard_error
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.missing = missing
         self.tol = tol
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
@@ -109,17 +112,16 @@ class LogisticRegressionCV(Predictor):
         if not len(ratios):
             raise ValueError("l1_ratios must have at least one value.")
         options = {name: getattr(self, name) for name in PASSED_ON}
-        data = X, y, sample_weight, offset, trials
-        with opened(*data, n_jobs=self.n_jobs) as problem:
+        with opened(Data(X, y, sample_weight, offset, trials), self._first_reading()) as problem:
             family = Family(problem.with_class_weight(self.class_weight), 0, **options)
             scores = self._cross_validate(problem, family, ratios, Cs, groups)
 
         row, column = choose(scores, self.one_standard_error)
         options |= {name: getattr(self, name) for name in ("class_weight", "n_jobs")}
         best = LogisticRegression(C=float(Cs[column]), l1_ratio=float(ratios[row]), **options)
-        best.fit(X, y, sample_weight, offset=offset, trials=trials)
-        self._remember_columns(X, best.n_features_in_)
+        best.fit(problem, None)
         self.__dict__.update({name: value for name, value in vars(best).items() if name[-1] == "_"})
+        self._remember_columns(X, problem, offset)
         self.C_, self.l1_ratio_, self.Cs_, self.l1_ratios_, self.scores_ = (
             best.C,
             best.l1_ratio,
@@ -133,16 +135,21 @@ class LogisticRegressionCV(Predictor):
         """By `scoring` if that was given, as in scikit-learn; else the accuracy."""
         if self.scoring is None:
             return super().score(X, y, sample_weight, offset=offset)
+        if isinstance(y, str):
+            raise ValueError("With `scoring`, score needs the labels themselves, not their name.")
         scores = self.decision_function(X, offset=offset)
         extra = {} if sample_weight is None else {"sample_weight": sample_weight}
         scorer, model = get_scorer(self.scoring), Scored(self.classes_)
         return float(scorer(model, scores.reshape(len(scores), -1), y, **extra))
 
+    def _first_reading(self) -> Reading:
+        return Reading(self.n_jobs, self.missing == "mean", needs_memory="Cross-validation")
+
     def _cross_validate(
         self, problem: Problem, family: Family, ratios: np.ndarray, Cs: np.ndarray, groups: Any
     ) -> np.ndarray:
         m, y = problem.source.shape[0], problem.source.targets.y
-        strata = y if problem.trials is None else y > 0
+        strata = y if problem.source.targets.trials is None else y > 0
         splitter = check_cv(self.cv, strata, classifier=True)
         folds = splitter.get_n_splits(np.empty((m, 0)), strata, groups)
         scores = np.empty((folds, len(ratios), len(Cs)))
@@ -165,16 +172,13 @@ class LogisticRegressionCV(Predictor):
 
 def training_rows(problem: Problem, counts: Array, fold: int) -> Problem:
     """The other rows are left out by giving them no weight."""
-    weights = problem.source.targets.weights
-    totals = class_totals(
-        problem.source.targets._replace(weights=counts if weights is None else counts * weights)
-    )
-    if not totals.all():
-        absent = problem.classes.tolist()[totals.argmin()]
+    training = problem.retargeted(lambda block: block.targets.scaled(counts[block.rows]))
+    if not training.class_weights.all():
+        absent = problem.classes.tolist()[training.class_weights.argmin()]
         raise ValueError(
             f"The training rows of fold {fold} lack class {absent!r}. Stratify the folds."
         )
-    return problem.reweighted(counts)
+    return training
 
 
 def choose(scores: np.ndarray, one_standard_error: bool) -> tuple[int, int]:

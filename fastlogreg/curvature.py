@@ -124,6 +124,16 @@ class Curvature:
 
         return np.asarray(source.total(step, len(self.scale), result_cells=len(self.scale) ** 2))
 
+    def core_columns(self, core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some columns of `pooled_gram`, and its diagonal."""
+        centre, source, size = self.objective.centre, self.objective.source, len(self.scale)
+
+        def step(block: Block) -> Array:
+            return block.core_columns(centre, self.scale, self._pooled_root(block), core)
+
+        both = source.total(step, size, result_cells=size * len(core))
+        return both[:, :-1], both[:, -1]
+
     def _pooled_root(self, block: Block) -> Array:
         p = self.probabilities(block).T
         pooled = p[:1] * p[1:] if len(p) == 2 else abs(p * (1 - p)).sum(axis=0)[None]

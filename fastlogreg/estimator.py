@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastlogreg.firth import FirthObjective, solve_firth
-from fastlogreg.fitting import check_options, opened, shortfall, warn
+from fastlogreg.fitting import check_options, opened, penalty_for, shortfall, warn
+from fastlogreg.inputs.forms import Data, Reading
 from fastlogreg.objective import Objective
-from fastlogreg.penalty import Penalty
 from fastlogreg.predictor import Predictor
 from fastlogreg.problem import Problem
 from fastlogreg.solvers.newton import Progress
@@ -30,6 +30,7 @@ class LogisticRegression(Predictor):
     penalty_factor : multiplies each column's penalty; 0 leaves a column free.
     bounds : (lower, upper) limits on w, each a number, one per column, or None.
     firth : Firth's bias-reduced fit, which exists even for separated data. Needs C=np.inf.
+    missing : "mean" fills missing numbers with their mean, beside a "was missing" term.
     tol : values below the default tighten the stopping rule; larger ones have no effect.
     fit_intercept : whether to add an intercept, which is never penalised.
     class_weight : None, "balanced" or a dict from class to weight.
@@ -43,6 +44,7 @@ class LogisticRegression(Predictor):
     Attributes
     ----------
     coef_, intercept_, classes_, n_iter_, n_features_in_, feature_names_in_ : as in scikit-learn.
+    terms_ : the name of each column of `coef_`. A text column has a term for each level.
     aliased_ : the columns left out of an unpenalised fit because earlier ones make them redundant.
     converged_ : whether the fit reached the optimum.
     loss_history_ : the mean loss plus the penalty's share, at the start and after each step.
@@ -63,6 +65,7 @@ class LogisticRegression(Predictor):
         penalty_factor: Any = None,
         bounds: Any = None,
         firth: bool = False,
+        missing: str = "error",
         tol: float = DEFAULT_TOL,
         fit_intercept: bool = True,
         class_weight: Any = None,
@@ -81,6 +84,7 @@ class LogisticRegression(Predictor):
         self.penalty_factor = penalty_factor
         self.bounds = bounds
         self.firth = firth
+        self.missing = missing
         self.tol = tol
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
@@ -99,11 +103,11 @@ class LogisticRegression(Predictor):
         """Fit the rows of X to the labels y. A weight of k counts as k copies of its row.
 
         `offset` is added to the scores. With `trials`, y counts events out of that many.
+        If X is a table or files, the other arguments may be the names of its columns.
         """
         check_options(**vars(self))
         progress = Progress(self.max_iter, print if self.verbose else None)
-        data = X, y, sample_weight, offset, trials
-        with opened(*data, n_jobs=self.n_jobs) as problem:
+        with opened(Data(X, y, sample_weight, offset, trials), self._first_reading()) as problem:
             objective = self._objective(problem.with_class_weight(self.class_weight))
             start = None
             if self.warm_start and self._was_fitted_to(problem):
@@ -111,16 +115,14 @@ class LogisticRegression(Predictor):
             answer = (solve_firth if self.firth else solve)(objective, self.tol, start, progress)
             warning = shortfall(problem, objective, answer)
 
-        self._remember_columns(X, problem.source.shape[1])
-        self.classes_, self.has_offset_ = problem.classes, problem.source.targets.offset is not None
+        self._remember_columns(X, problem, offset)
         self.coef_, self.intercept_ = objective.coefficients(answer.theta)
         self.n_iter_ = np.array([progress.iterations], np.int32)
         self.loss_history_ = np.array(progress.values) / objective.weight
         self.converged_ = warning is None
         redundant = () if answer.aliased is None else np.unique(answer.aliased % objective.shape[1])
-        self.aliased_ = [
-            problem.column_names[j - 1] for j in redundant if not self.coef_[:, j - 1].any()
-        ]
+        names = problem.column_names if len(redundant) else []
+        self.aliased_ = [names[j - 1] for j in redundant if not self.coef_[:, j - 1].any()]
         warn(warning)
         return self
 
@@ -147,8 +149,7 @@ class LogisticRegression(Predictor):
 
         check_is_fitted(self)
         check_size(self.coef_.size)
-        data = X, y, sample_weight, offset, trials
-        with opened(*data, n_jobs=self.n_jobs) as problem:
+        with opened(Data(X, y, sample_weight, offset, trials), self._reading()) as problem:
             self._check_like_training(X, problem.source.shape[1], offset)
             if not self._was_fitted_to(problem):
                 raise ValueError(
@@ -161,9 +162,11 @@ class LogisticRegression(Predictor):
             )
             return summarise(problem, objective, theta, request)
 
+    def _first_reading(self) -> Reading:
+        return Reading(self.n_jobs, self.missing == "mean", np.inf == self.C, self.fit_intercept)
+
     def _objective(self, problem: Problem) -> Objective:
-        n = problem.source.shape[1]
-        penalty = Penalty.of(n, self.C, self.l1_ratio or 0, self.penalty_factor, self.bounds)
+        penalty = penalty_for(problem, self.C, self.l1_ratio, self.penalty_factor, self.bounds)
         if self.firth and (penalty.kinks or not penalty.is_free.all() or len(problem.classes) > 2):
             raise ValueError("firth=True needs two classes, C=np.inf and no bounds.")
         kind = FirthObjective if self.firth else Objective

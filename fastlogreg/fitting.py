@@ -10,11 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastlogreg import checks
 from fastlogreg.exceptions import SeparationWarning
+from fastlogreg.inputs.forms import Data, Reading, is_plain
 from fastlogreg.objective import NotFiniteError, Objective
+from fastlogreg.penalty import Penalty
 from fastlogreg.problem import Problem
 from fastlogreg.solvers.stopping import Answer, Outcome
 from fastlogreg.sources.threads import serial_blas
 
+LOSSES = "Left out", "Passed over"  # how notes begin that must not go unseen
 REAL = int, float, np.integer, np.floating
 RULES: dict[str, tuple[Any, str]] = {
     "C": (lambda C: isinstance(C, REAL) and C > 1e-300, "a positive number or np.inf"),
@@ -24,6 +27,7 @@ RULES: dict[str, tuple[Any, str]] = {
     ),
     "tol": (lambda tol: isinstance(tol, REAL) and tol >= 0, "a number, at least 0"),
     "max_iter": (lambda count: isinstance(count, int | np.integer) and count >= 0, "a count"),
+    "missing": (lambda missing: missing in ("error", "mean"), '"error" or "mean"'),
     "refit": (lambda refit: refit is True, "True: the model is always refitted"),
     "use_legacy_attributes": (lambda legacy: not legacy, "False"),
     **dict.fromkeys(
@@ -47,18 +51,40 @@ def check_options(**options: Any) -> None:
             raise ValueError(f"{name} must be {expected}, not {options[name]!r}.")
 
 
+def problem_for(data: Data, reading: Reading) -> Problem:
+    """The command line passes a problem as X, so that it reads its files once for several jobs."""
+    checks.check_n_jobs(reading.n_jobs)
+    if isinstance(data.X, Problem):
+        return data.X
+    if is_plain(data, reading):
+        return Problem.of(reading.n_jobs, *data)
+    from fastlogreg.inputs.opening import problem_of
+
+    return problem_of(data, reading)
+
+
 @contextmanager
-def opened(X: Any, *data: Any, n_jobs: int | None) -> Iterator[Problem]:
-    """The problem for X and (y, sample_weight, offset, trials), ready to be solved."""
-    checks.check_n_jobs(n_jobs)
+def opened(data: Data, reading: Reading) -> Iterator[Problem]:
+    """The problem, ready to be solved."""
     # Trial steps may overflow; the solver sees that in the totals.
     with serial_blas(), np.errstate(all="ignore"):
-        problem = Problem.of(n_jobs, X, *data)
+        problem = problem_for(data, reading)
+        for note in problem.notes if problem is not data.X else ():
+            warn(UserWarning(note) if note.startswith(LOSSES) else None, stacklevel=5)
         try:
             yield problem
         except NotFiniteError:
-            checks.check_finite(problem.source.X, problem.names)
+            problem.check_finite()
             raise ValueError("X or the weights are so large that sums overflow.") from None
+
+
+def penalty_for(problem: Problem, C: float, l1_ratio: Any, factors: Any, bounds: Any) -> Penalty:
+    """A table's factors and bounds are given per column, and apply to each of its terms."""
+    if encoding := problem.encoding:
+        factors = encoding.per_term(factors)
+        if isinstance(bounds, tuple | list) and len(bounds) == 2:
+            bounds = encoding.per_term(bounds[0], -np.inf), encoding.per_term(bounds[1], np.inf)
+    return Penalty.of(problem.source.shape[1], C, l1_ratio or 0, factors, bounds)
 
 
 def shortfall(problem: Problem, objective: Objective, answer: Answer) -> Warning | None:

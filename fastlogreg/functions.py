@@ -8,8 +8,8 @@ import numpy as np
 from fastlogreg import checks
 from fastlogreg.kernels import passes
 from fastlogreg.sources.base import Targets
+from fastlogreg.sources.matrices import rows_of
 from fastlogreg.sources.memory import MemoryRows, blocks_for, frozen
-from fastlogreg.sources.sparse import rows_of
 from fastlogreg.sources.threads import fold
 
 LABEL_TYPES = (*checks.FLOATS, np.dtype(np.int64), np.dtype(np.uint8), np.dtype(bool))

@@ -20,7 +20,7 @@ class Labels(NamedTuple):
     counts: np.ndarray  # rows in each class
 
 
-def encode(y: Any, rows: int, n_jobs: int | None) -> Labels:
+def distinct(y: Any, rows: int, n_jobs: int | None) -> Labels:
     if y is None:
         raise ValueError("LogisticRegression requires y to be passed, but the target y is None.")
     if hasattr(y, "isna") and not isinstance(getattr(y, "dtype", None), np.dtype):
@@ -76,10 +76,9 @@ def any_classes(y: Array) -> Labels:
     return Labels(classes, codes, counts)
 
 
-def decode(classes: np.ndarray, scores: Array) -> Array:
-    """The class with the highest score; with one score, the second class if it is positive."""
-    codes = (scores[:, 0] > 0).view(np.uint8) if scores.shape[1] == 1 else scores.argmax(axis=1)
-    return classes.take(codes)
+def likeliest(scores: Array) -> Array:
+    """The number of the class with the highest score; with one score, 1 if that is positive."""
+    return (scores[:, 0] > 0).view(np.uint8) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
 def refuse_missing(is_missing: np.ndarray, name: str = "y") -> None:
@@ -104,6 +103,9 @@ def check_classes(classes: np.ndarray, y: np.ndarray) -> None:
             raise ValueError(
                 f"Unknown label type: continuous. y must hold classes, but has {fractions[0]}."
             )
+
+
+def check_count(classes: np.ndarray) -> None:
     if len(classes) == 1:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. A fit needs two or more.")
     if len(classes) > MOST_CLASSES:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from fastlogreg.fitting import check_options, opened, shortfall, warn
+from fastlogreg.fitting import check_options, opened, penalty_for, shortfall, warn
+from fastlogreg.inputs.forms import Data, Reading
 from fastlogreg.objective import Objective
 from fastlogreg.penalty import Penalty
 from fastlogreg.problem import Problem
@@ -44,8 +45,7 @@ class Family:
 
     def penalty(self, C: float) -> Penalty:
         check_options(C=C, **vars(self))
-        n = self.problem.source.shape[1]
-        return Penalty.of(n, C, self.l1_ratio or 0, self.penalty_factor, self.bounds)
+        return penalty_for(self.problem, C, self.l1_ratio, self.penalty_factor, self.bounds)
 
     def objective(self, C: float) -> Objective:
         source, totals = self.problem.source, self.problem.class_weights
@@ -116,6 +116,7 @@ def logistic_path(
     bounds: Any = None,
     fit_intercept: bool = True,
     class_weight: Any = None,
+    missing: str = "error",
     tol: float = DEFAULT_TOL,
     max_iter: int = 100,
     progress: bool = False,
@@ -130,7 +131,9 @@ def logistic_path(
     >>> path.Cs.round(2).tolist(), path.coef.round(2).ravel().tolist()
     ([1.0, 100.0, 10000.0], [0.0, 0.9, 0.91])
     """
-    with opened(X, y, sample_weight, offset, trials, n_jobs=n_jobs) as problem:
+    check_options(missing=missing)
+    data = Data(X, y, sample_weight, offset, trials)
+    with opened(data, Reading(n_jobs, fills=missing == "mean")) as problem:
         problem, (m, n) = problem.with_class_weight(class_weight), problem.source.shape
         family = Family(problem, l1_ratio, penalty_factor, bounds, fit_intercept, tol, max_iter)
         if isinstance(Cs, Integral):

@@ -9,6 +9,7 @@ from fastlogreg.inference.summary import Summary
 from fastlogreg.path import Path
 from fastlogreg.text import plain
 
+__all__ = ["calibration", "odds_ratios", "path", "validation_curve"]
 MOST_LABELLED, MOST_LINES = 10, 300
 
 
@@ -56,44 +57,51 @@ def validation_curve(model: Any, ax: Any = None) -> Any:
 
 def odds_ratios(summary: Summary, level: float = 0.95, method: str = "wald", ax: Any = None) -> Any:
     """Each term's odds ratio and interval, but for the intercept."""
-    ax = _axes(ax, xscale="log", xlabel=f"odds ratio, with {level:.0%} interval")
-    terms = np.resize(summary.terms, summary.coef.size)
+    terms, labels = np.resize(summary.terms, summary.coef.size), summary.labels()
     shown = ((terms != "(Intercept)") & ~np.isin(terms, summary.aliased)).nonzero()[0]
-    coef, limits = (
-        summary.coef.ravel()[shown],
-        summary.conf_int(level, method).reshape(-1, 2)[shown],
-    )
-    places, labels = np.arange(len(shown)), summary.labels()
-    ax.axvline(1, color="0.7", linewidth=1)
-    ax.hlines(places, *np.exp(np.clip(limits, -100, 100)).T)
-    ax.plot(np.exp(np.where(np.isfinite(coef), np.clip(coef, -100, 100), np.nan)), places, "o")
-    marks = ["" if np.isfinite(value) else " (separated)" for value in coef]
-    ax.set_yticks(
-        places, [_literal(labels[j] + mark) for j, mark in zip(shown, marks, strict=True)]
-    )
-    ax.set_ylim(len(shown) - 0.5, -0.5)
-    return ax
+    coef, limits = summary.coef.ravel(), summary.conf_int(level, method).reshape(-1, 2)
+    return draw_odds_ratios([labels[j] for j in shown], coef[shown], limits[shown], level, ax)
 
 
 def calibration(
     model: Any, X: Any, y: Any, bins: int = 10, offset: Any = None, ax: Any = None
 ) -> Any:
     """How often a class occurs against its predicted probability, in bins of equal size."""
+    probabilities = np.asarray(model.predict_proba(X, offset=offset))
+    occurs = np.asarray(y)[:, None] == model.classes_
+    return draw_calibration(model.classes_, probabilities, occurs, bins, ax)
+
+
+def draw_odds_ratios(
+    labels: list[str], coef: np.ndarray, limits: np.ndarray, level: float, ax: Any
+) -> Any:
+    interval = f", with {level:.0%} interval" * bool(np.isfinite(limits).any())
+    ax, places = _axes(ax, xscale="log", xlabel=f"odds ratio{interval}"), np.arange(len(coef))
+    ax.axvline(1, color="0.7", linewidth=1)
+    ax.hlines(places, *np.exp(np.clip(limits, -100, 100)).T)
+    ax.plot(np.exp(np.where(np.isfinite(coef), np.clip(coef, -100, 100), np.nan)), places, "o")
+    marks = ["" if np.isfinite(value) else " (separated)" for value in coef]
+    ax.set_yticks(places, [_literal(a + b) for a, b in zip(labels, marks, strict=True)])
+    ax.set_ylim(max(len(coef), 1) - 0.5, -0.5)
+    return ax
+
+
+def draw_calibration(
+    classes: np.ndarray, probabilities: np.ndarray, weights: np.ndarray, bins: int, ax: Any
+) -> Any:
+    """`weights` says how much of each row belongs to each class."""
     ax = _axes(ax, xlabel="predicted probability", ylabel="observed share", aspect="equal")
-    probabilities, lines, labels = model.predict_proba(X, offset=offset), [], []
     ax.plot([0, 1], [0, 1], color="0.7", linewidth=1)
-    for k in range(len(model.classes_) == 2, len(model.classes_)):
-        p, occurs = probabilities[:, k], np.asarray(y) == model.classes_[k]
+    lines, labels, totals = [], [], weights.sum(axis=1)
+    for k in range(len(classes) == 2, len(classes)):
+        p = probabilities[:, k]
         # Equal probabilities share a bin, so that the order of the rows cannot show.
-        member = np.unique(
-            np.searchsorted(np.quantile(p, np.arange(1, bins) / bins), p), return_inverse=True
-        )[1]
-        counts = np.bincount(member)
-        lines += ax.plot(
-            np.bincount(member, p) / counts, np.bincount(member, occurs) / counts, "o-"
-        )
-        labels.append(_literal(model.classes_[k]))
-    ax.legend(lines, labels, title="class", frameon=False)
+        member = np.searchsorted(np.quantile(p, np.arange(1, bins) / bins), p)
+        sums = np.array([np.bincount(member, v) for v in (totals, p * totals, weights[:, k])])
+        sums = sums[:, sums[0] > 0]
+        lines += ax.plot(*(sums[1:] / sums[0]), "o-")
+        labels.append(_literal(classes[k]))
+    ax.legend(lines[:MOST_LABELLED], labels[:MOST_LABELLED], title="class", frameon=False)
     return ax
 
 

@@ -9,10 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlogreg import checks
-from fastlogreg.labels import decode
-from fastlogreg.problem import as_offset
+from fastlogreg.inputs.forms import Data, Reading, is_dask, is_files, is_plain
+from fastlogreg.labels import likeliest
+from fastlogreg.problem import Problem, as_offset
 from fastlogreg.sources.base import Array, Targets
-from fastlogreg.sources.sparse import rows_of
+from fastlogreg.sources.coded import Coded
+from fastlogreg.sources.matrices import rows_of
 
 
 class Predictor(ClassifierMixin, BaseEstimator):
@@ -22,7 +24,16 @@ class Predictor(ClassifierMixin, BaseEstimator):
     coef_: np.ndarray
     intercept_: np.ndarray
     has_offset_: bool
+    missing: str
     n_jobs: int | None
+
+    @property
+    def terms_(self) -> list[str]:
+        """The name of each column of `coef_`."""
+        if encoding := getattr(self, "_encoding", None):
+            return list(encoding.terms)
+        labels = getattr(self, "_column_labels", None)
+        return [str(label) for label in labels or (f"x{j}" for j in range(self.coef_.shape[1]))]
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Any:
         """The score w·x + b of each row; with many classes, one per class."""
@@ -30,7 +41,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """The likeliest class of each row."""
-        return self._predict(X, offset, lambda scores: decode(self.classes_, scores))
+        return self._predict(X, offset, lambda scores: self.classes_.take(likeliest(scores)))
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
         """The probability of each of `classes_`, for each row."""
@@ -42,6 +53,15 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows that `predict` gets right."""
+        if (data := Data(X, y, sample_weight, offset)).named or is_files(X) or is_dask(X):
+            from fastlogreg.inputs.opening import accuracy
+
+            def predict(matrix: Any, offset: Any) -> Array:
+                return likeliest(self._outputs(matrix, offset, False, 1))
+
+            check_is_fitted(self)
+            self._check_offset(offset)
+            return accuracy(data, self._reading(), self.classes_, predict)
         from sklearn.metrics import accuracy_score  # slow to import, and seldom needed
 
         return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
@@ -60,25 +80,45 @@ class Predictor(ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _remember_columns(self, X: Any, columns: int) -> None:
-        self._column_labels = list(X.columns) if hasattr(X, "columns") else None
-        if type(X) is np.ndarray:  # scikit-learn's check would take a tenth of a small fit
-            self.n_features_in_ = columns
-            self.__dict__.pop("feature_names_in_", None)
-        else:
+    def _remember_columns(self, X: Any, problem: Problem, offset: Any) -> None:
+        self.classes_, self.has_offset_ = problem.classes, problem.source.targets.offset is not None
+        self._encoding, self._offset_column = (
+            problem.encoding,
+            offset if type(offset) is str else None,
+        )
+        self.n_features_in_, self._column_labels = problem.source.shape[1], None
+        self.__dict__.pop("feature_names_in_", None)
+        if problem.encoding and (names := problem.encoding.inputs):
+            self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, object)
+        elif problem.names and problem is not X:
+            self._column_labels = list(X.columns)
             validate_data(self, X, skip_check_array=True)
 
+    def _reading(self) -> Reading:
+        encoding, fills = getattr(self, "_encoding", None), self.missing == "mean"
+        if encoding:
+            return Reading(self.n_jobs, fills, encoding=encoding)
+        return Reading(self.n_jobs, names=lambda: self.terms_)
+
     def _check_like_training(self, X: Any, columns: int, offset: Any) -> None:
-        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
-            validate_data(self, X, skip_check_array=True, reset=False)
+        reading = self._reading()
+        if not (reading.encoding or isinstance(X, Problem)) and is_plain(Data(X), reading):
+            if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
+                validate_data(self, X, skip_check_array=True, reset=False)
+            labels = getattr(self, "_column_labels", None)  # scikit-learn compares only strings
+            if labels and hasattr(X, "columns") and list(X.columns) != labels:
+                raise ValueError("X must have the columns of the fit, in the same order.")
+        self._check_width(columns)
+        self._check_offset(offset)
+
+    def _check_width(self, columns: int) -> None:
         if columns != self.coef_.shape[1]:
             raise ValueError(
                 f"X has {columns} features, but {type(self).__name__} is expecting "
                 f"{self.coef_.shape[1]} features as input."
             )
-        labels = getattr(self, "_column_labels", None)  # scikit-learn compares only strings
-        if labels and hasattr(X, "columns") and list(X.columns) != labels:
-            raise ValueError("X must have the columns of the fit, in the same order.")
+
+    def _check_offset(self, offset: Any) -> None:
         if offset is None and getattr(self, "has_offset_", False):
             raise ValueError("The fit had an offset, so pass one here too, or offset=0 for none.")
 
@@ -88,17 +128,35 @@ class Predictor(ClassifierMixin, BaseEstimator):
         if not hasattr(self, "coef_"):
             check_is_fitted(self)
         checks.check_n_jobs(self.n_jobs)
-        matrix, classes = checks.as_matrix(X), len(self.classes_)
-        m, n = matrix.shape
-        self._check_like_training(X, n, offset)
+        if is_plain(data := Data(X, offset=offset), reading := self._reading()):
+            matrix = checks.as_matrix(X)
+            self._check_like_training(X, matrix.shape[1], offset)
+            return finish(self._outputs(matrix, offset, as_probabilities, self.n_jobs, X))
+        from fastlogreg.inputs.opening import predictions
+
+        def predict(matrix: Any, offset: Any) -> Array:
+            return finish(self._outputs(matrix, offset, as_probabilities, n_jobs))
+
+        self._check_offset(offset)
+        n_jobs = 1 if is_files(X) or is_dask(X) else self.n_jobs  # else the parts share the cores
+        empty = finish(np.empty((0, len(self.classes_) if as_probabilities else len(self.coef_))))
+        return predictions(data, reading, predict, empty)
+
+    def _outputs(
+        self, matrix: Any, offset: Any, as_probabilities: bool, n_jobs: int | None, X: Any = None
+    ) -> np.ndarray:
+        """Scores or probabilities, for a matrix with a column per term."""
+        (m, n), classes = matrix.shape, len(self.classes_)
+        self._check_width(n)
         coef = np.empty((len(self.coef_), n + 1))
         coef[:, 0], coef[:, 1:] = self.intercept_, self.coef_
         unlabelled = Targets(np.empty(0), classes, offset=as_offset(offset, m, classes))
-        out, is_finite = rows_of(matrix, unlabelled, self.n_jobs).predict(coef, as_probabilities)
+        out, is_finite = rows_of(matrix, unlabelled, n_jobs).predict(coef, as_probabilities)
         if not is_finite:
-            checks.check_finite(matrix, getattr(X, "columns", None))
+            if not isinstance(matrix, Coded):
+                checks.check_finite(matrix, getattr(X, "columns", None))
             raise ValueError("X is so large that its scores overflow.")
-        return finish(out)
+        return out
 
 
 def log_probabilities(scores: Array) -> Array:

@@ -1,14 +1,27 @@
 """The data arguments of a fit, checked and gathered into a source of rows."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fastlogreg import checks
-from fastlogreg.labels import Labels, encode
-from fastlogreg.sources.base import Array, Source, Targets
-from fastlogreg.sources.sparse import rows_of
+from fastlogreg.labels import Labels, check_count, distinct
+from fastlogreg.sources.base import Array, Block, Source, Targets
+from fastlogreg.sources.matrices import rows_of
+from fastlogreg.sources.memory import MemoryRows
+from fastlogreg.sources.streamed import StreamedRows
+
+if TYPE_CHECKING:
+    from fastlogreg.tables.encoding import Encoding
+
+
+class Origin(NamedTuple):
+    """What a report says of the files that a problem came from."""
+
+    target: str
+    reads: Callable[[], int]  # so far
 
 
 @dataclass(frozen=True)
@@ -16,38 +29,29 @@ class Problem:
     source: Source
     classes: np.ndarray
     class_weights: np.ndarray  # the summed weight of each class
-    names: list[str] | None  # of the columns, if X had them
-    sample_weight: Array | None
-    trials: Array | None
+    names: list[str] | None = None  # of the columns, if X had them and needed no encoding
+    encoding: "Encoding | None" = None
+    notes: Sequence[str] = ()  # on what was done to the data
+    origin: Origin | None = None
 
     @classmethod
-    def of(
-        cls,
-        n_jobs: int | None,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        offset: Any = None,
-        trials: Any = None,
-    ) -> "Problem":
+    def of(cls, n_jobs: int | None, X: Any, y: Any, *others: Any) -> "Problem":
+        """For plain arrays: X, y, sample_weight, offset and trials."""
         matrix = checks.as_matrix(X)
-        m = matrix.shape[0]
-        weights = sample_weight = as_amounts(sample_weight, "sample_weight", m)
-        if (trials := as_amounts(trials, "trials", m)) is None:
-            labels = encode(y, m, n_jobs)
-        else:
-            labels = Labels(np.arange(2), event_shares(y, trials), np.zeros(2))
-            weights = trials if weights is None else trials * weights
-        offset = as_offset(offset, m, len(labels.classes))
-        source = rows_of(
-            matrix, Targets(labels.codes, len(labels.classes), weights, offset), n_jobs
+        labels = distinct(y, matrix.shape[0], n_jobs) if others[-1] is None else None
+        classes = labels.classes if labels else np.arange(2)
+        check_count(classes)
+        targets = targets_of(matrix.shape[0], labels, y, *others)
+        totals = (
+            labels.counts * 1.0 if labels and targets.weights is None else class_totals(targets)
         )
-        totals = labels.counts.astype(float) if weights is None else class_totals(source.targets)
         names = [str(name) for name in X.columns] if hasattr(X, "columns") else None
-        return cls(source, labels.classes, totals, names, sample_weight, trials).checked()
+        return cls(rows_of(matrix, targets, n_jobs), classes, totals, names).checked()
 
     @property
     def column_names(self) -> list[str]:
+        if self.encoding:
+            return self.encoding.terms
         return self.names or [f"x{j}" for j in range(self.source.shape[1])]
 
     def checked(self) -> "Problem":
@@ -62,27 +66,52 @@ class Problem:
 
     def with_class_weight(self, class_weight: Any) -> "Problem":
         """A class with no weight gets a trace of it, so that its intercept is finite."""
-        problem, y = self, self.source.targets.y
+        problem = self
         if class_weight is not None:
             factors = class_factors(class_weight, self.classes.tolist(), self.class_weights)
-            if self.trials is None:
-                problem = self.reweighted(factors[y])
-            else:
-                per_row = factors[0] * (1 - y) + factors[1] * y
-                problem = self.reweighted(
-                    per_row, y=factors[1] * y / np.where(per_row > 0, per_row, 1)
-                )
-        totals = problem.class_weights
+            source = self.source.retargeted(lambda block: by_class(block.targets, factors))
+            problem = replace(self, source=source, class_weights=factors * self.class_weights)
+        totals = problem.checked().class_weights
         if totals.all():
             return problem
-        trace = 1e-14 * totals.sum() / len(y) * (totals == 0)[y]
-        return problem.reweighted(1.0, extra=trace)
+        trace = 1e-14 * totals.sum() / self.source.shape[0] * (totals == 0)
+        return problem.retargeted(lambda b: b.targets._replace(weights=b.weights + trace[b.y]))
 
-    def reweighted(self, factors: Array, extra: Array = 0.0, **changes: Array) -> "Problem":
-        weights = self.source.targets.weights
-        weights = (factors if weights is None else factors * weights) + extra
-        source = self.source.with_targets(self.source.targets._replace(weights=weights, **changes))
-        return replace(self, source=source, class_weights=class_totals(source.targets)).checked()
+    def retargeted(self, change: Callable[[Block], Targets]) -> "Problem":
+        source = self.source.retargeted(change)
+        totals = source.total(lambda block: class_totals(block.targets), 2)
+        return replace(self, source=source, class_weights=totals)
+
+    def check_finite(self) -> None:
+        """Name the first NaN or infinity in X, if there is one. An encoding lets none through."""
+        source, names = self.source, self.names
+        if self.encoding:
+            return
+        if isinstance(source, StreamedRows):
+            source.fold(lambda _, part: checks.check_finite(part.X, names, part.first_row), min)
+        elif isinstance(source, MemoryRows):
+            checks.check_finite(source.X, names)
+
+
+def targets_of(
+    rows: int, labels: Labels | None, y: Any, sample_weight: Any, offset: Any, trials: Any
+) -> Targets:
+    """Without labels, y counts events out of `trials`."""
+    weights = as_amounts(sample_weight, "sample_weight", rows)
+    if labels:
+        classes = len(labels.classes)
+        return Targets(labels.codes, classes, weights, as_offset(offset, rows, classes))
+    trials = as_amounts(trials, "trials", rows)
+    targets = Targets(event_shares(y, trials), 2, weights, as_offset(offset, rows, 2), trials)
+    return targets.scaled(trials)
+
+
+def by_class(targets: Targets, factors: np.ndarray) -> Targets:
+    if targets.trials is None:
+        return targets.scaled(factors[targets.y])
+    per_row = factors[0] * (1 - targets.y) + factors[1] * targets.y
+    shares = factors[1] * targets.y / np.where(per_row > 0, per_row, 1)
+    return targets.scaled(per_row)._replace(y=shares)
 
 
 def as_amounts(values: Any, name: str, rows: int) -> Array | None:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer
 
-from fastlogreg.labels import decode
+from fastlogreg.labels import likeliest
 from fastlogreg.predictor import log_probabilities
 from fastlogreg.problem import Problem
 from fastlogreg.sources.base import Block
@@ -25,7 +25,7 @@ class Scored(ClassifierMixin, BaseEstimator):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, scores: np.ndarray) -> np.ndarray:
-        return np.asarray(decode(self.classes, scores))
+        return self.classes.take(likeliest(scores))
 
     def predict_proba(self, scores: np.ndarray) -> np.ndarray:
         return np.asarray(np.exp(log_probabilities(scores)))

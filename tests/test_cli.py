@@ -1,97 +1,219 @@
+import errno
+import io
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import image
+from sklearn.metrics import log_loss
 
-from fastlogreg.cli import main
-from tests.truth import optimum
+import fastlogreg
+from fastlogreg.cli import console
+from tests.truth import indicators, optimum, random_table
 
 FLIGHTS = Path(__file__).parents[1] / "examples" / "flights.csv"
-CLEAN = "dose,age,ill\n0.5,31,no\n1.25,45,yes\n2,28,no\n3.5,60,yes\n1,52,no\n"
+TABLE_T = "x,ill,n\n0,no,8\n0,yes,2\n1,no,2\n1,yes,8\n"
 
 
-@pytest.fixture
-def fit(tmp_path, capsys):
-    def fit(text, *options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        status = main(["fit", str(path), "--target", "ill", *options])
-        printed = capsys.readouterr()
-        return status, printed.out.partition("Fitted in")[0], printed.err
-
-    return fit
+def as_csv(table, y, labels=("no", "yes", "maybe")):
+    return table.assign(ill=np.take(labels, y)).to_csv(index=False)
 
 
-def test_the_example_prints_the_optimum(capsys):
-    assert main(["fit", str(FLIGHTS), "--target", "late"]) == 0
-    printed = re.findall(r"^\S+ +(\S+\d)$", capsys.readouterr().out, re.MULTILINE)
+def predictions(result):
+    assert result.status == 0, result.error
+    return pd.read_csv(io.StringIO(result.out), dtype={"id": str}, float_precision="round_trip")
+
+
+def test_the_example_prints_the_optimum(run):
+    printed = re.findall(r"^\S+ +(\S+\d)$", run("fit", FLIGHTS, "--target", "late").out, re.M)
     data = pd.read_csv(FLIGHTS).to_numpy()
     np.testing.assert_allclose(np.array(printed, float), optimum(data[:, 1:], data[:, 0])[0], 2e-3)
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "options"),
     [
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", ";").replace(".", ","),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace("\n", ",\n"),
-        CLEAN.replace("\n", "\n\n,,\n"),
-        CLEAN.replace("52,no", '"52",NO'),
-        "Who is ill,,\nill\n\n" + CLEAN,
+        (TABLE_T, ["--weights", "n"]),
+        ("x,ill,n\n0,2,10\n1,8,10\n", ["--trials", "n"]),
+        ("x,ill\n0,2\n1,8\n", ["--trials", "10"]),
+        (TABLE_T.replace("no", "3.5").replace("yes", "16"), ["--weights", "n", "--event", ">15"]),
+        (TABLE_T.replace("no", "well"), ["--weights", "n", "--event", "YES"]),
+        (TABLE_T.replace("no", "zero"), ["--weights", "n", "--event", "yes"]),
+        (TABLE_T.replace("0,no", "0,other"), ["--weights", "n", "--event", "yes"]),
+        (TABLE_T.replace("yes", ">30"), ["--weights", "n", "--event", ">30"]),
+        (TABLE_T, ["--weights", "n", "--categorical", "x"]),
     ],
 )
-def test_a_file_as_people_save_it_gives_the_clean_result(fit, text):
-    assert fit(text) == fit(CLEAN)
-    assert "Event: ill = yes" in fit(text)[1]
+def test_table_t_in_many_forms(fit, text, options):
+    _, slope = fit(text, "--C", "inf", *options).facts["coefficients"]
+    assert (slope["estimate"], slope["std_err"]) == pytest.approx((np.log(16), 1.25**0.5))
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "empty"),
-        ("dose,ill\n", "no rows"),
-        (CLEAN.replace("ill", "il"), "Did you mean 'il'"),
-        (CLEAN.replace("age", "dose"), "'dose' more than once"),
-        (CLEAN + "1,2,no,3\n", "Line 7 has 4 fields"),
-        (CLEAN + "Total\n", "Line 7 has 1 field"),
-        (CLEAN + "1,NA,no\n", "Line 7 has no value in column 'age'"),
-        (CLEAN + "1,2,\n", "Line 7 has no value for 'ill'"),
-        (CLEAN + "high,2,no\n", "Line 7 has 'high', not a number, in column 'dose'"),
-        ("dose,ill\n1,0\n2,1\n3,oops\n", "Line 4 has the target 'oops'"),
-        (CLEAN + "1,2,#DIV/0!\n", "Line 7 has the target '#DIV/0!'"),
-        (CLEAN.replace("yes", "no"), "only one class"),
-        ("dose;ill\n1,250;no\n2;yes\n", "decimals or thousands"),
-        ("dose;ill\n1,5;no\n2.5;yes\n", "one decimal mark"),
-        (CLEAN.replace("age", "âge").encode("cp1252"), "--encoding"),
-    ],
-)
-def test_a_bad_file_gets_one_line_that_names_the_cause(fit, text, message):
-    status, out, error = fit(text)
-    assert (status, out, error.count("\n")) == (1, "", 1)
-    assert message in error
+def test_model_options(fit):
+    def slope(*options, text=TABLE_T):
+        return fit(text, "--weights", "n", *options).facts["coefficients"][-1]
+
+    assert slope()["std_err"] is None
+    assert slope("--l1-ratio", "1", "--C", "0.01")["estimate"] == 0
+    assert slope("--firth")["estimate"] == pytest.approx(2 * np.log(8.5 / 2.5))
+    assert slope("--C", "inf", "--no-intercept")["estimate"] == pytest.approx(np.log(4))
+    assert slope("--C", "inf", "--robust")["std_err"] == pytest.approx((1.25 * 20 / 19) ** 0.5)
+    shifted = "x,ill,n,o\n0,no,8,0\n0,yes,2,0\n1,no,2,1\n1,yes,8,1\n"
+    assert slope("--C", "inf", "--offset", "o", text=shifted)["estimate"] == pytest.approx(
+        np.log(16) - 1
+    )
 
 
-def test_names_cannot_control_the_terminal(fit):
-    assert r"\x1b[2Jage" in fit(CLEAN.replace("age", "\x1b[2Jage"))[1]
+@pytest.mark.parametrize("classes", [2, 3])
+def test_fit_then_predict(fit, run, classes):
+    table, y = random_table(300, classes=classes)
+    facts = fit(as_csv(table, y, list("abc")), "-o", "model.json").facts
+    X = indicators(table)
+    theta = optimum(X, y)
+    estimates = [entry["estimate"] for entry in facts["coefficients"]]
+    np.testing.assert_allclose(estimates, theta.T.ravel(), 1e-5, 1e-7)
+
+    new = table[table.columns[::-1]].assign(id=[f"{n:04}" for n in range(300)], extra="x")
+    new.to_csv("new.csv", index=False, sep=";")
+    out = predictions(run("predict", "model.json", "new.csv", "--id", "id"))
+    headings = ["probability"] if classes == 2 else [f"probability_{c}" for c in "abc"]
+    assert list(out) == ["id", "prediction", *headings]
+    assert list(out["id"]) == list(new["id"])
+    model = fastlogreg.load("model.json")
+    np.testing.assert_equal(out[headings].to_numpy(), model.predict_proba(table)[:, classes == 2 :])
+    assert list(out["prediction"]) == list(model.predict(table))
+    assert facts["fit"]["log_loss"] == pytest.approx(log_loss(y, model.predict_proba(table)))
 
 
-def test_a_warning_is_one_line(fit):
-    status, _, error = fit(CLEAN.replace("45", "55"), "--C", "inf")
-    assert status == 0
-    assert error.startswith("warning: The classes are separated by 'dose', 'age'")
-    assert fit(CLEAN.replace("45", "55"), "--firth")[::2] == (0, "")
+def test_prediction_counts_its_surprises_and_keeps_every_row(fit, run):
+    table, y = random_table(200, levels=[3])
+    w = fit(as_csv(table, y), "-o", "model.json").estimates
+    Path("new.csv").write_text("AGE,kind3,time\n,k0001,1.7e9\n30,new,1.7e9\n30,K0001,1.7e9\n")
+    result = run("predict", "model.json", "new.csv")
+    z = w["(intercept)"] + 1.7e9 * w["time"] + w["age"] * np.array([table["age"].mean(), 30, 30])
+    z += w["kind3=k0001"] * np.array([1, 0, 1])
+    np.testing.assert_allclose(predictions(result)["probability"], 1 / (1 + np.exp(-z)), 1e-8)
+    assert "'age' is missing in 1 row" in result.error
+    assert "'kind3' has a level unseen in training in 1 row" in result.error
+    run("predict", "model.json", "new.csv", "--missing", "refuse").assert_refused("Line 2 has no")
+    Path("new.csv").write_text("age,kind3,time\n")
+    assert run("predict", "model.json", "new.csv").out == "prediction,probability\n"
 
 
-def test_the_demo_draws_without_a_display(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    matplotlib.use("agg")
-    assert main(["demo"]) == main(["demo", "--save", "named.png"]) == 0
-    picture = image.imread("fastlogreg-demo.png")
-    np.testing.assert_equal(picture, image.imread("named.png"))
-    assert picture[..., :3].std() > 0.05
+def test_rows_with_gaps_can_be_dropped_or_refused(fit):
+    text = "x,kind,ill\n1,a,no\n2,b,yes\n3,a,yes\n"
+    dropped = fit(text + ",a,no\n4,?,no\n", "--missing", "drop")
+    assert dropped.estimates == fit(text).estimates
+    assert dropped.facts["notes"] == [f"Left out 1 row with no {name!r}." for name in ("x", "kind")]
+    fit(text + "4,,no\n", "--missing", "refuse").assert_refused(
+        "Line 5 has no value in column 'kind'"
+    )
+
+
+def test_held_out_rows_do_not_train(fit):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.standard_normal((200, 80))).add_prefix("x")
+    facts = fit(as_csv(noise, rng.integers(2, size=200)), "--holdout", "0.4").facts
+    assert facts["rows"] + facts["holdout"]["rows"] == 200
+    assert facts["fit"]["log_loss"] < 0.3 < 1 < facts["holdout"]["log_loss"]
+
+
+def test_cross_validation_and_its_picture(fit):
+    table, y = random_table(300)
+    facts = fit(as_csv(table, y), "--cv", "3", "--plot", "fit.png", "-o", "model.json").facts
+    assert facts["C"] == fastlogreg.LogisticRegressionCV(cv=3).fit(indicators(table), y).C_
+    assert image.imread("fit.png")[..., :3].std() > 0.05
+
+
+def test_the_offset_column_is_remembered(fit, run):
+    fit("x,ill,o\n0,no,0\n0,yes,0\n1,no,0\n1,yes,0\n", "--offset", "o", "-o", "model.json")
+    Path("new.csv").write_text(f"o,x\n{np.log(3)},0\n")
+    assert predictions(run("predict", "model.json", "new.csv"))["probability"][0] == pytest.approx(
+        0.75
+    )
+    assert predictions(run("predict", "model.json", "new.csv", "--offset", "0"))["probability"][
+        0
+    ] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.parquet"])
+def test_many_parts_come_out_in_order(fit, run, name):
+    fit(TABLE_T, "--weights", "n", "-o", "model.json")
+    pd.DataFrame({"x": np.arange(300_000) % 2, "row": range(300_000)}).to_parquet("new.parquet")
+    assert run("predict", "model.json", "new.parquet", "--id", "row", "-o", name).status == 0
+    out = pd.read_parquet(name) if "parquet" in name else pd.read_csv(name)
+    assert list(out["row"]) == list(range(300_000))
+    assert list(out["prediction"]) == ["no", "yes"] * 150_000
+
+
+def test_text_stays_text(fit, run):
+    fit('x,ill,id\n0,no,=1+1\n1,"=a,b",-7\n', "--drop", "id", "-o", "model.json")
+    out = predictions(run("predict", "model.json", "data.csv", "--id", "id"))
+    assert (list(out["id"]), list(out["prediction"])) == (["'=1+1", "-7"], ["no", "'=a,b"])
+    Path("data.csv").write_text("\x1b[2Jx,ill\n\x1b[1m,no\nb,yes\n")
+    assert r"\x1b[2Jx=\x1b[1m" in run("fit", "data.csv", "--target", "ill").out
+
+
+@pytest.mark.parametrize("fault", [OSError(errno.ENOSPC, "full"), KeyboardInterrupt(), None])
+def test_output_is_whole_or_absent(fit, run, monkeypatch, fault):
+    def fail(_):
+        raise fault
+
+    fit(TABLE_T, "--weights", "n", "-o", "model.json")
+    Path("out.csv").write_text("earlier")
+    Path("new.csv").write_text("x,y\n" + "1,1\n" * 300_000 + "oops,1\n" * (not fault))
+    monkeypatch.setattr(os, "fsync", fail)
+    result = run("predict", "model.json", "new.csv", "-o", "out.csv")
+    if isinstance(fault, KeyboardInterrupt):
+        assert result == (130, "", "")
+    else:
+        result.assert_refused("out.csv: No space left" if fault else "Line 300002 has 'oops'")
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(os.listdir()) == ["data.csv", "model.json", "new.csv", "out.csv"]
+
+
+def test_inputs_are_never_overwritten(fit, run):
+    fit(TABLE_T, "-o", "model.json")
+    Path("link.csv").symlink_to("data.csv")
+    fit(TABLE_T, "-o", "link.csv").assert_refused("is an input")
+    run("predict", "model.json", "data.csv", "-o", "./model.json").assert_refused("is an input")
+    assert Path("data.csv").read_text() == TABLE_T
+
+
+def test_a_warning_is_one_line_in_our_words(fit):
+    result = fit("dose,ill\n1,no\n2,no\n3,yes\n", "--C", "inf")
+    assert result.error.startswith("warning: The classes are separated by 'dose'")
+    assert "--firth" in result.error
+    assert result.facts["coefficients"][1]["status"] == "inf"
+
+
+def test_long_work_shows_progress(capsys, monkeypatch):
+    monkeypatch.setattr(console, "QUIET_SECONDS", 0.001)
+    with console.Status() as status:
+        status.begin("fitting")
+        status.count(2, 1000)
+        while "fitting, read 2: 1,000 rows" not in capsys.readouterr().err:
+            assert status.ticker.is_alive()
+
+
+def test_an_error_ends_the_process_cleanly(tmp_path):
+    (tmp_path / "data.csv").write_text("x,ill\n1,no,2\n" + "1,no\n" * 2_000_000, "cp1252")
+    command = [
+        sys.executable,
+        "-m",
+        "fastlogreg",
+        "fit",
+        tmp_path,
+        "--target=ill",
+        "--encoding=cp1252",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr.splitlines()[-1]) == (
+        1,
+        "error: Line 2 has 3 fields, but the header has 2.",
+    )

@@ -1,6 +1,7 @@
 """Data with known answers, and a slow solver that shares no code with the product."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import logsumexp, softmax
 
 from fastlogreg import LogisticRegression
@@ -81,3 +82,20 @@ def assert_optimal(model, X, y, weights=1.0):
     excess = objective(X, y, parameters(model), model.C, weights) - best
     assert model.converged_
     assert abs(excess) <= 1e-6 * (min(best, 1) if np.inf == model.C else best)
+
+
+def random_table(m, levels=(3, 12), classes=2, seed=0):
+    """Two numeric columns on awkward scales and some of text, with labels that depend on all."""
+    rng = np.random.default_rng(seed)
+    age, time = rng.standard_normal((2, m))
+    table = pd.DataFrame({"age": np.round(40 + 10 * age, 2), "time": np.round(1.7e9 + 1e5 * time)})
+    Z = np.outer(age - time, rng.normal(0, 0.5, classes))
+    for count in levels:
+        codes = rng.integers(count, size=m)
+        table.insert(1, f"kind{count}", [f"k{code:04}" for code in codes])
+        Z += rng.normal(0, 0.5, (count, classes))[codes]
+    return table, (Z + rng.gumbel(size=Z.shape)).argmax(axis=1)
+
+
+def indicators(table, drop_first=False):
+    return pd.get_dummies(table, prefix_sep="=", drop_first=drop_first, dtype=float)

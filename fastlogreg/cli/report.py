@@ -1,40 +1,187 @@
-"""What `fastlogreg fit` prints."""
+"""What `fastlogreg fit` prints: the facts that --json gives, and the same as text."""
 
+import math
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, xlogy
 
-from fastlogreg.table import Table
+from fastlogreg.cli.console import in_our_words
+from fastlogreg.cli.quality import Quality, Scores
+from fastlogreg.problem import Problem
+from fastlogreg.tables.encoding import Category
 from fastlogreg.text import aligned, plain
 
+INTERCEPT = "(intercept)"
+MOST_LISTED, LARGEST_LISTED = 50, 10  # of one column's terms
 
-def report(model: Any, table: Table) -> str:
-    classes, codes, counts = np.unique(table.y, return_inverse=True, return_counts=True)
-    (m, n), target = table.X.shape, plain(table.target)
-    if len(classes) == 2:
-        outcome = f"Event: {target} = {plain(classes[1])}, in {counts[1] / m:.1%} of rows"
-        headings = ["coefficient"]
+
+def facts(
+    model: Any, problem: Problem, summary: Any, quality: Quality, seconds: dict[str, float]
+) -> dict[str, Any]:
+    assert problem.encoding
+    assert problem.origin
+    classes, encoding = problem.classes.tolist(), problem.encoding
+    C, l1_ratio = (model.C_, model.l1_ratio_) if hasattr(model, "C_") else (model.C, model.l1_ratio)
+    penalty = "L2" if not l1_ratio else "L1" if l1_ratio == 1 else "elastic net"
+    penalty = "Firth's" if getattr(model, "firth", False) else "none" if np.inf == C else penalty
+    shares = quality.fitted.weights / quality.fitted.weights.sum()
+    return {
+        "rows": quality.fitted.rows,
+        "columns": len(encoding.used) if encoding.inputs else encoding.width,
+        "target": problem.origin.target,
+        "classes": classes,
+        "class_shares": shares.tolist(),
+        "event": classes[1]
+        if len(classes) == 2 and problem.source.targets.trials is None
+        else None,
+        "baseline": summary.baseline if summary and len(classes) > 2 else None,
+        "references": {
+            c.name: c.levels[0]
+            for c in encoding.columns
+            if isinstance(c, Category) and c.has_reference
+        },
+        "penalty": penalty,
+        "C": finite(C),
+        "l1_ratio": l1_ratio,
+        "folds": getattr(model, "cv", None),
+        "balanced": model.class_weight is not None,
+        "converged": model.converged_,
+        "coefficients": list(coefficients(model, summary)),
+        "fit": means(quality.fitted, shares),
+        "holdout": means(quality.held_out, shares) if quality.held_out.rows else None,
+        "notes": list(problem.notes),
+        "streamed": not problem.source.is_in_memory,
+        "reads": problem.origin.reads(),
+        "seconds": seconds,
+    }
+
+
+def finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def coefficients(model: Any, summary: Any) -> Iterator[dict[str, Any]]:
+    encoding, first = model._encoding, int(not model.fit_intercept)
+    spans = zip(encoding.in_order, pairwise(encoding.starts), strict=True)
+    columns = [None, *(column.name for column, span in spans for _ in range(*span))][first:]
+    terms, classes = [INTERCEPT, *encoding.terms][first:], model.classes_.tolist()
+    if summary:
+        estimates, errors = np.atleast_2d(summary.coef, summary.std_err)
+        classes.remove(summary.baseline)
     else:
-        outcome = f"Target: {target}, with {len(classes)} classes"
-        headings = [plain(label) for label in classes]
-    penalty = "Firth's" if model.firth else "none" if np.isinf(model.C) else f"L2, C = {model.C:g}"
+        estimates = np.column_stack([model.intercept_, model.coef_])[:, first:]
+        errors = np.full(estimates.shape, np.nan)
+    aliased = set(summary.aliased if summary else model.aliased_)
+    for j, (column, term) in enumerate(zip(columns, terms, strict=True)):
+        for k, (estimate, error) in enumerate(zip(estimates[:, j], errors[:, j], strict=True)):
+            entry = {"term": term, "estimate": finite(estimate), "std_err": finite(error)}
+            if entry["std_err"]:
+                entry["p_value"] = float(2 * ndtr(-abs(estimate / error)))
+            if term in aliased or not math.isfinite(estimate):
+                entry["status"] = (
+                    "aliased" if term in aliased else str(estimate).replace("nan", "undetermined")
+                )
+            yield entry | {"column": column} | ({"class": classes[k]} if len(estimates) > 1 else {})
 
-    terms = ["(intercept)", *map(plain, table.columns)]
-    estimates = np.column_stack([model.intercept_, model.coef_]).T
-    cells = [[term, *(f"{v:.6g}" for v in row)] for term, row in zip(terms, estimates, strict=True)]
-    rows = aligned([["term", *headings], *cells])
 
-    log_p = model.predict_log_proba(table.X)
-    loss, null_loss = -log_p[np.arange(m), codes].mean(), -counts / m @ np.log(counts / m)
-    accuracy = np.mean(log_p.argmax(axis=1) == codes)
-    return "\n".join(
+def means(scores: Scores, fitted_shares: np.ndarray) -> dict[str, Any]:
+    weight = scores.weights.sum()
+    return {
+        "rows": scores.rows,
+        "log_loss": finite(scores.loss / weight),
+        "null_log_loss": finite(-xlogy(scores.weights, fitted_shares).sum() / weight),
+        "accuracy": float(scores.hits / weight),
+        "null_accuracy": float(scores.weights[fitted_shares.argmax()] / weight),
+    }
+
+
+def text(facts: dict[str, Any]) -> str:
+    seconds = facts["seconds"]
+    fitted = f"{seconds['fit']:,.1f} s" if seconds["fit"] > 1 else f"{1e3 * seconds['fit']:.1f} ms"
+    streamed = f" Streamed, in {facts['reads']} reads." * facts["streamed"]
+    paragraphs = [
+        [headline(facts)],
+        table(facts),
+        [in_our_words(note) for note in (*comparisons(facts), *facts["notes"])],
+        quality_lines("On these rows:", facts["fit"]),
+        facts["holdout"]
+        and quality_lines(f"On {facts['holdout']['rows']:,} rows held out:", facts["holdout"]),
         [
-            f"{m:,} rows, {n:,} column{'s' * (n != 1)}. {outcome}. Penalty: {penalty}.",
-            "",
-            *rows,
-            "",
-            "On these rows:",
-            f"  log loss  {loss:.4f}  ({null_loss:.4f} with the intercept alone)",
-            f"  accuracy  {accuracy:6.1%}  ({counts.max() / m:.1%} for the commonest class)",
-        ]
+            f"Fitted in {fitted}, after {seconds['read']:.2f} s to read the data and "
+            f"{seconds['compile']:.1f} s to load the compiled code.{streamed}"
+        ],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def headline(facts: dict[str, Any]) -> str:
+    target, event, share = facts["target"], str(facts["event"]), facts["class_shares"][-1]
+    if len(facts["classes"]) > 2:
+        outcome = f"Target: {target}, with {len(facts['classes'])} classes"
+    elif facts["event"] is None:
+        outcome = f"Event: counted by {target}, in {share:.1%} of trials"
+    else:
+        is_test = event[0] in "<>" and event.lstrip("<=>+-").replace(".", "").isdigit()
+        outcome = f"Event: {target} {'= ' * (not is_test)}{event}, in {share:.1%} of rows"
+    penalty = facts["penalty"] + (f", C = {facts['C']:g}" if facts["C"] else "")
+    penalty += f", l1 ratio {facts['l1_ratio']:g}" * (facts["penalty"] == "elastic net")
+    penalty += f", chosen by {facts['folds']}-fold cross-validation" * bool(facts["folds"])
+    size = f"{facts['rows']:,} rows, {facts['columns']:,} column{'s' * (facts['columns'] != 1)}"
+    return plain(
+        f"{size}. {outcome}. Penalty: {penalty}.{' Classes balanced.' * facts['balanced']}"
     )
+
+
+def table(facts: dict[str, Any]) -> list[str]:
+    """A row per term. Without errors, many classes go side by side."""
+    entries = facts["coefficients"]
+    has_errors = any(entry["std_err"] for entry in entries)
+    classes = list(dict.fromkeys(str(e["class"]) for e in entries if "class" in e))
+    across = 1 if has_errors else len(classes) or 1
+    headings = ["coefficient", "std err", "p"] if has_errors else classes or ["coefficient"]
+    rows = [["term", *map(plain, headings)]]
+    for column, group in groupby(entries, lambda entry: entry["column"]):
+        own = list(group)
+        lines = [own[at : at + across] for at in range(0, len(own), across)]
+        more = len(lines) - LARGEST_LISTED if len(lines) > MOST_LISTED else 0
+        if more:
+            lines.sort(key=lambda line: -max(abs(entry["estimate"] or 0) for entry in line))
+        rows += [cells(line, has_errors) for line in lines[: len(lines) - more]]
+        rows += [[plain(f"… {more:,} smaller for {column}"), *[""] * len(headings)]] * bool(more)
+    return aligned(rows)
+
+
+def cells(line: list[dict[str, Any]], has_errors: bool) -> list[str]:
+    first = line[0]
+    label = (
+        f"{first['class']}: {first['term']}" if has_errors and "class" in first else first["term"]
+    )
+    values = [entry.get("status") or f"{entry['estimate']:.6g}" for entry in line]
+    if has_errors:
+        values += (
+            [f"{first['std_err']:.4g}", f"{first['p_value']:.3g}"] if first["std_err"] else ["", ""]
+        )
+    return [plain(label), *values]
+
+
+def comparisons(facts: dict[str, Any]) -> Iterator[str]:
+    if facts["baseline"] is not None:
+        yield f"Each class is compared with {facts['baseline']}."
+    if facts["references"]:
+        levels = (f"{name}={level or '(missing)'}" for name, level in facts["references"].items())
+        yield f"Reference levels: {', '.join(levels)}."
+
+
+def quality_lines(title: str, scores: dict[str, Any]) -> list[str]:
+    loss, null = (
+        math.inf if scores[k] is None else scores[k] for k in ("log_loss", "null_log_loss")
+    )
+    accuracy, commonest = scores["accuracy"], scores["null_accuracy"]
+    return [
+        title,
+        f"  log loss  {loss:.4f}  ({null:.4f} with the intercept alone)",
+        f"  accuracy  {accuracy:6.1%}  ({commonest:.1%} for the commonest class)",
+    ]

@@ -80,7 +80,7 @@ def summarise(
         classes=classes,
         baseline=classes[terms.baseline],
         coef=terms(theta),
-        n_obs=sandwich.observations(problem, not request.sampling_weights),
+        n_obs=sandwich.observations(problem.source, not request.sampling_weights),
         log_likelihood=constant - point.value,
         null_log_likelihood=constant - null_loss(likelihood),
         saturated_log_likelihood=constant + saturated,
@@ -104,7 +104,7 @@ def summarise(
     root = factor.inverse_root()
     loadings = terms(root.T.reshape(-1, *theta.shape))  # the covariance is their Gram matrix
     flat = loadings.reshape(len(loadings), summary.coef.size)
-    spread, errors = robust_spread(problem, curvature, request)
+    spread, errors = robust_spread(curvature, request)
     if spread is None:
         covariance = flat.T @ flat
     else:
@@ -162,27 +162,27 @@ def why_no_errors(objective: Objective, request: Request) -> str | None:
     return None
 
 
-def robust_spread(
-    problem: Problem, curvature: Curvature, request: Request
-) -> tuple[np.ndarray | None, str]:
+def robust_spread(curvature: Curvature, request: Request) -> tuple[np.ndarray | None, str]:
     if request.clusters is not None:
         spread, count = sandwich.by_clusters(curvature, request.clusters)
         return spread, f"cluster-robust errors, {count:,} clusters"
     if request.robust or request.sampling_weights:
-        return sandwich.by_rows(curvature, problem, not request.sampling_weights), "robust errors"
+        return sandwich.by_rows(curvature, not request.sampling_weights), "robust errors"
     return None, ""
 
 
 def grouping_terms(problem: Problem) -> tuple[float, float]:
     """With trials: the log of the binomial coefficients, and minus the least possible loss."""
-    if problem.trials is None:
-        return 0.0, 0.0
-    trials, y = problem.trials, problem.source.targets.y
-    copies = 1 if problem.sample_weight is None else problem.sample_weight
-    ways = gammaln(trials + 1) - gammaln(trials * y + 1) - gammaln(trials * (1 - y) + 1)
-    return float(np.sum(copies * ways)), float(
-        np.sum(copies * trials * (xlogy(y, y) + xlogy(1 - y, 1 - y)))
-    )
+
+    def step(block: Block) -> Array:
+        trials, y = block.trials, block.y
+        ways = gammaln(trials + 1) - gammaln(trials * y + 1) - gammaln(trials * (1 - y) + 1)
+        return np.array(
+            [block.copies() @ ways, block.weights @ (xlogy(y, y) + xlogy(1 - y, 1 - y))]
+        )
+
+    source = problem.source
+    return (0.0, 0.0) if source.targets.trials is None else tuple(source.total(step, 8).tolist())
 
 
 def null_loss(likelihood: Objective) -> float:

@@ -8,8 +8,7 @@ from scipy import sparse
 from fastlogreg.checks import check_length
 from fastlogreg.curvature import Curvature
 from fastlogreg.labels import refuse_missing
-from fastlogreg.problem import Problem
-from fastlogreg.sources.base import Array, Block
+from fastlogreg.sources.base import Array, Block, Source
 
 MOST_CLUSTER_CELLS = 10**9
 
@@ -26,18 +25,18 @@ def row_gradients(curvature: Curvature, block: Block) -> Array:
     return block.design(centre, curvature.scale, residuals(curvature, block), float)
 
 
-def by_rows(curvature: Curvature, problem: Problem, are_frequencies: bool) -> np.ndarray:
+def by_rows(curvature: Curvature, are_frequencies: bool) -> np.ndarray:
     """Σ g gᵀ over the rows, times Stata's N / (N - 1)."""
-    objective, weights = curvature.objective, problem.sample_weight
-    copies = weights if are_frequencies else None
+    objective = curvature.objective
 
     def step(block: Block) -> Array:
         factor = residuals(curvature, block)
-        if copies is not None:  # a row stands for that many, each with its share of the gradient
-            factor = factor / np.sqrt(np.where(copies[block.rows] > 0, copies[block.rows], 1))
+        if are_frequencies and block.weights is not None:  # each copy has a share of the gradient
+            copies = block.copies()
+            factor = factor / np.sqrt(np.where(copies > 0, copies, 1))
         return block.gram(objective.centre, curvature.scale, factor, float)
 
-    count, size = observations(problem, are_frequencies), int(np.prod(objective.shape))
+    count, size = observations(objective.source, are_frequencies), int(np.prod(objective.shape))
     if count < 2:
         raise ValueError(
             f"The weights add up to {count:g} rows. "
@@ -47,17 +46,18 @@ def by_rows(curvature: Curvature, problem: Problem, are_frequencies: bool) -> np
     return np.asarray(products * count / (count - 1))
 
 
-def observations(problem: Problem, are_frequencies: bool) -> float:
-    weights = problem.source.targets.weights
-    if weights is None:
-        return problem.source.shape[0]
-    copies = problem.sample_weight if are_frequencies and problem.sample_weight is not None else 1
-    return float(((weights > 0) * copies).sum())
+def observations(source: Source, are_frequencies: bool) -> float:
+    def step(block: Block) -> float:
+        return float((block.copies() if are_frequencies else block.weights > 0).sum())
+
+    return source.shape[0] if source.targets.weights is None else float(source.total(step, 1))
 
 
 def by_clusters(curvature: Curvature, clusters: Any) -> tuple[np.ndarray, int]:
     """Σ g gᵀ over the clusters, times Stata's G / (G - 1); and G."""
     source, size = curvature.objective.source, int(np.prod(curvature.objective.shape))
+    if not source.is_in_memory:
+        raise ValueError("Cluster-robust errors need the data in memory, and this is streamed.")
     labels = np.asarray(clusters)
     check_length(labels, "clusters", source.shape[0], "row")
     if labels.dtype.kind in "fO":

@@ -2,14 +2,21 @@
 
 from typing import Any
 
-from fastlogreg.kernels import by_columns, by_entries, by_rows
+from fastlogreg.kernels import by_codes, by_columns, by_entries, by_rows
 from fastlogreg.kernels.compiler import Array, dispatched
 from fastlogreg.kernels.tiles import Tile
 
 
 def by_storage(name: str) -> Any:
-    modules = {"C": by_rows, "F": by_columns, None: by_entries}
-    return dispatched(lambda X, *_: getattr(modules[getattr(X, "layout", None)], name))
+    modules = {
+        "C": by_rows,
+        "F": by_columns,
+        by_entries.Csr: by_entries,
+        by_codes.Columns: by_codes,
+    }
+    return dispatched(
+        lambda X, *_: getattr(modules[getattr(X, "layout", None) or X.instance_class], name)
+    )
 
 
 tile_shape = by_storage("tile_shape")

@@ -58,7 +58,7 @@ class Model(ABC):
 
 
 class Hessian(Model):
-    """The whole matrix, of a sample of the rows or of all."""
+    """Its gap rests on the curvature that it saw, in a sample of the rows or in all."""
 
     def __init__(self, rows: Objective, theta: np.ndarray, scale: np.ndarray, is_exact: bool):
         super().__init__(rows, theta, scale)

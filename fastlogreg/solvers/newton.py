@@ -89,6 +89,7 @@ def scout(plan: Plan, start: np.ndarray | None) -> np.ndarray | None:
     needed = PILOT_ROWS_PER_PARAMETER * sample_unit(objective)
     fits_pilot = start is None and needed < m / 6 and pass_time(objective) > PILOT_WORTH
     rows = max(m * PILOT_SHARE, needed) if fits_pilot else max(m * PILOT_SHARE / 4, 500)
+    rows = min(rows, objective.source.most_sampled)
     rates = rows / len(objective.class_weights) / objective.class_weights
     pilot = objective.on(objective.source.thin(rates))
     if fits_pilot and pilot is not objective:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastlogreg.curvature import column_scale
 from fastlogreg.objective import Objective, Point
+from fastlogreg.solvers.grouped import Grouped, core_of
 from fastlogreg.solvers.models import Diagonal, Factored, Model, Pooled
 from fastlogreg.solvers.proximal import Gram, Orthant
 from fastlogreg.sources.base import Lottery
@@ -19,18 +20,20 @@ FEWEST_WORTH_SAMPLING = 2_000  # rows
 MOST_POOLED = 3_000  # columns
 WORTH_TRYING_DIAGONAL = 40  # passes that a factorisation must cost
 CURVATURE_FLOOR = 0.02  # of the mean: rows that have none yet may gain some
-DIAGONAL_COST = 10
+DIAGONAL_COST, GROUPED_STEPS = 10, 3
 LOTTERY_COST = 0.4
 
 # Rough times, in units of one cell of X in a pass.
 CALL_TIME, ROW_TIME, MULTIPLY_TIME = 150_000, 12, 1 / 20
 ENTRY_TIME, PARAMETER_TIME = 3, 60
 FACTORISATIONS_WITH_KINKS = 4
+STREAMING_DELAY = 10  # a pass takes this many times as long away from memory
 
 
 def pass_time(objective: Objective) -> float:
     (outputs, columns), source = objective.shape, objective.source
     row = (columns if source.is_dense else ENTRY_TIME * source.entries) + ROW_TIME
+    row *= 1 if source.is_in_memory else STREAMING_DELAY
     return CALL_TIME + (
         source.shape[0] * row * (1 + outputs) / 2 + PARAMETER_TIME * outputs * columns
     )
@@ -43,7 +46,8 @@ def factor_cost(objective: Objective, rows: float) -> float:
         per_row = min(per_row, 3 * (ENTRY_TIME * entries + ROW_TIME) + ENTRY_TIME * entries**2)
     factorising = 20 * size**2 + size**3 * 2 / 3 * MULTIPLY_TIME
     factorising *= FACTORISATIONS_WITH_KINKS if objective.penalty.kinks else 1
-    return (2 * CALL_TIME + rows * per_row + factorising) / pass_time(objective)
+    reads = 0 if rows <= objective.source.most_sampled else 1
+    return reads + (2 * CALL_TIME + rows * per_row + factorising) / pass_time(objective)
 
 
 def sample_unit(objective: Objective) -> float:
@@ -63,8 +67,9 @@ class Plan:
         # Each step divides the gap by about the sample's rows per parameter.
         unit = sample_unit(objective)
         self.good_rows = min(max(self.m / self.exact_cost / 1.5, 15 * unit), 400 * unit)
-        self.rows = self.good_rows
+        self.rows = self.good_rows = min(self.good_rows, objective.source.most_sampled)
         self.diagonal_passes = self._patience() if diagonal_passes is None else diagonal_passes
+        self.core = core_of(objective)
         self.cost = 0.0  # of the present model
         self.guide: tuple[Model, float] | None = None  # and the curvature it saw
 
@@ -89,8 +94,12 @@ class Plan:
         return (
             self.diagonal_passes <= 0
             and self.rows < self.m / 3
+            and self.rows <= self.objective.source.most_sampled
             and self.m > FEWEST_WORTH_SAMPLING
-            and factor_cost(self.objective, self.rows) < self.exact_cost - 2
+            and (
+                factor_cost(self.objective, self.rows) < self.exact_cost - 2
+                or not self.objective.source.is_in_memory
+            )
         )
 
     def next_cost(self) -> float:
@@ -118,7 +127,8 @@ class Plan:
         """The next model, or None when the plan has no more."""
         if self.diagonal_passes > 0:
             # Each lasts twice as long as the one before: a new one forgets what L-BFGS learned.
-            self.cost = min(max(2 * self.cost, DIAGONAL_COST), self.diagonal_passes)
+            least = DIAGONAL_COST if self.core is None else GROUPED_STEPS
+            self.cost = min(max(2 * self.cost, least), self.diagonal_passes)
             self.diagonal_passes -= self.cost
             model = self._diagonal(point.theta)
         elif self.may_factor:
@@ -136,6 +146,8 @@ class Plan:
         if kinks := objective.penalty.kinks:
             flattest = last.flattest if isinstance(last, Orthant) else 0.1
             return Orthant(objective, theta, self._scale(objective), kinks, flattest)
+        if self.core is not None:
+            return Grouped(objective, theta, self._scale(objective), self.core)
         outputs, columns = objective.shape
         can_pool = outputs > 1 and objective.source.is_dense and columns < min(MOST_POOLED, self.m)
         return (Pooled if can_pool else Diagonal)(objective, theta, self._scale(objective))

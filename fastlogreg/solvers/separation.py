@@ -40,13 +40,15 @@ def factor_over(objective: Objective, possible: Probabilities) -> Factor:
     return factorise(Curvature(objective, column_scale(objective), evenly))
 
 
+def least_weight(block: Block) -> float:
+    return float(block.weights.min(where=block.weights > 0, initial=np.inf))
+
+
 def is_separated(objective: Objective, theta: np.ndarray) -> bool:
     """Near the infimum: does some direction leave all doubtful rows alone, and improve others?"""
     targets = objective.source.targets
     if targets.offset is None and objective.penalty.is_free.all():
-        lightest = (
-            1 if targets.weights is None else float(targets.weights[targets.weights > 0].min())
-        )
+        lightest = 1 if targets.weights is None else objective.source.total(least_weight, 1, min)
         if objective.evaluate(theta).value < RULED_OUT * lightest:
             return True  # theta itself is such a direction
     undetermined = len(factor_over(objective, in_doubt(objective, theta)).aliased)
@@ -151,10 +153,6 @@ def free_part(objective: Objective, theta: np.ndarray) -> FreePart | None:
     if len(columns) < 2:
         return None
     rest = theta * ~is_free
-    parts = source.total(lambda b: [objective.scores(b, rest).T], len(theta), list.__add__)
-    targets = source.targets._replace(offset=np.concatenate(parts, axis=1).copy(order="C"))
-    part = objective.columns(columns)
-    part = replace(
-        part, source=part.source.with_targets(targets), penalty=Penalty(np.zeros(len(columns)))
-    )
+    source = source.retargeted(lambda b: b.targets._replace(offset=objective.scores(b, rest).T))
+    part = replace(objective.on(source).columns(columns), penalty=Penalty(np.zeros(len(columns))))
     return FreePart(part, theta.take(columns, axis=1), columns)

@@ -46,7 +46,13 @@ def solve(
         and n > max(100, m * source.entries / 2)
     ):
         answer = solve_used_columns(objective, start, goal, progress)
-    elif not kinks and source.is_dense and n > max(m, 100) and np.ptp(penalty.ridge[1:]) == 0:
+    elif (
+        not kinks
+        and source.is_dense
+        and source.is_in_memory
+        and n > max(m, 100)
+        and np.ptp(penalty.ridge[1:]) == 0
+    ):
         return solve_wide(objective, start, goal, progress)
     else:
         plan = Plan(objective)

@@ -4,8 +4,9 @@ Coefficients have a row per output (one for two classes, else one per class): th
 then a weight for each column of X - centre. They, and all totals, are NumPy arrays.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,16 +22,26 @@ class Targets(NamedTuple):
     classes: int = 2
     weights: Array | None = None
     offset: Array | None = None  # (outputs, rows)
+    trials: Array | None = None  # already multiplied into the weights
 
     @property
     def outputs(self) -> int:
         return self.classes if self.classes > 2 else 1
 
-    def take(self, rows: Array, odds: Array) -> "Targets":
-        """Some rows, each standing for `odds` rows."""
-        weights = odds if self.weights is None else odds * self.weights[rows]
-        offset = None if self.offset is None else self.offset.take(rows, axis=1)
-        return Targets(self.y[rows], self.classes, weights, offset)
+    def take(self, rows: Array) -> "Targets":
+        y, _, *others = self
+        return Targets(y[rows], self.classes, *(a if a is None else a[..., rows] for a in others))
+
+    def scaled(self, factors: Array) -> "Targets":
+        return self._replace(weights=factors if self.weights is None else factors * self.weights)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Targets"]) -> "Targets":
+        if len(parts) == 1:
+            return parts[0]
+        y, classes, *others = zip(*parts, strict=True)
+        joined = (None if a[0] is None else np.concatenate(a, axis=-1) for a in others)
+        return cls(np.concatenate(y), classes[0], *joined)
 
 
 class Lottery(NamedTuple):
@@ -55,10 +66,12 @@ class Block(ABC):
     """Rows that fit in memory beside a few arrays of their size."""
 
     def __init__(self, targets: Targets, start: int, stop: int) -> None:
-        self.rows = rows = slice(start, stop)
-        self.y, self.classes = targets.y[rows], targets.classes
-        self.weights = None if targets.weights is None else targets.weights[rows]
-        self.offset = None if targets.offset is None else targets.offset[:, rows]
+        self.rows = slice(start, stop)
+        self.targets = targets.take(self.rows)
+        self.y, self.classes = self.targets[:2]
+        self.weights: Array = self.targets.weights  # these three may be None
+        self.offset: Array = self.targets.offset
+        self.trials: Array = self.targets.trials
 
     @abstractmethod
     def scores(self, centre: np.ndarray, coef: np.ndarray) -> Array:
@@ -76,6 +89,10 @@ class Block(ABC):
     def reach(self, centre: np.ndarray) -> Array:
         """The largest |x_ij - centre_j| of each column."""
 
+    @abstractmethod
+    def draw(self, chance: Array, salt: int) -> Array:
+        """Whether each row is drawn. That rests on its number in the whole source."""
+
     def gram(self, centre: np.ndarray, scale: np.ndarray, factor: Array, dtype: type) -> Array:
         """DᵀD of the design D, in float64."""
         design = self.design(centre, scale, factor, dtype)
@@ -86,17 +103,35 @@ class Block(ABC):
         design = self.design(centre, scale, factor, float)
         return np.stack([design[:, 0] @ design, np.einsum("ij,ij->j", design, design)])
 
+    def core_columns(
+        self, centre: np.ndarray, scale: np.ndarray, factor: Array, core: np.ndarray
+    ) -> Array:
+        """Some columns of `gram`, then its diagonal. The core has all columns but categories'."""
+        gram = self.gram(centre, scale, factor, float)
+        return np.column_stack([gram[:, core], gram.diagonal()])
+
     def shares(self) -> Array:
         """(rows, classes): how much of each row belongs to each class."""
         if self.classes == 2:
             return np.stack([1.0 - self.y, 1.0 * self.y], axis=1)
         return 1.0 * (self.y[:, None] == np.arange(self.classes))
 
+    def copies(self) -> Array:
+        """How many observations each row stands for."""
+        if self.trials is None:
+            return np.ones(len(self.y)) if self.weights is None else self.weights
+        return self.weights / np.where(self.trials > 0, self.trials, 1)
+
 
 class Source(ABC):
-    X: Any
-    targets: Targets
+    targets: Targets  # of every row or, away from memory, of a few typical ones
     shape: tuple[int, int]
+    is_in_memory = True
+
+    @property
+    def most_sampled(self) -> float:
+        """The rows that a sample may have."""
+        return math.inf
 
     @property
     def entries(self) -> float:
@@ -106,6 +141,11 @@ class Source(ABC):
     @property
     def is_dense(self) -> bool:
         return True
+
+    @property
+    def categories(self) -> list[range]:
+        """Runs of indicator columns, the last of X, in each of which a row has at most one 1."""
+        return []
 
     def centre(self) -> np.ndarray:
         """A typical row: a median, because one outlier would drag a mean away from all others."""
@@ -154,17 +194,5 @@ class Source(ABC):
         """The same rows with (X - centre) · basis for X."""
 
     @abstractmethod
-    def with_targets(self, targets: Targets) -> "Source":
-        """The same X, not copied."""
-
-    def _spread_rows(self, count: int) -> Array:
-        weights, m = self.targets.weights, self.shape[0]
-        weighted = None if weights is None or weights.all() else weights.nonzero()[0]
-        m = m if weighted is None else len(weighted)
-        count = min(count, m)
-        rows = np.arange(1, 2 * count, 2) * m // (2 * count)
-        return rows if weighted is None else weighted[rows]
-
-    def _is_worth_copying(self, rows: Array) -> bool:
-        """If a sample is not, the source stands in for it."""
-        return 0 < len(rows) < self.shape[0] // 2
+    def retargeted(self, change: Callable[[Block], Targets]) -> "Source":
+        """The same X, not copied, with the targets that `change` gives for each block."""

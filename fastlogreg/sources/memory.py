@@ -12,6 +12,7 @@ from fastlogreg.kernels import passes
 from fastlogreg.sources.base import Block, Lottery, Source, Sums, Targets
 from fastlogreg.sources.threads import MOST_THREADS, fold, spans, thread_count
 
+Drawn = list[tuple[np.ndarray, np.ndarray]]  # of each block: rows, and how many each stands for
 MOST_RESULT_CELLS = 2**28
 LINK_COST = 12  # the link costs as much as this many columns
 
@@ -39,12 +40,10 @@ def add_parts(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(map(operator.iadd, total, part))
 
 
-def draw(start: int, chance: np.ndarray, salt: int) -> list[Any]:
-    """The rows of a block that are kept, and how many rows each stands for."""
+def is_drawn(first_row: int, chance: np.ndarray, salt: int) -> np.ndarray:
     is_kept = np.empty(len(chance), bool)
-    lottery_kernels.draw(start, chance, salt, is_kept)
-    rows = is_kept.nonzero()[0]
-    return [(start + rows, np.maximum(1, 1 / chance[rows]))]
+    lottery_kernels.draw(first_row, chance, salt, is_kept)
+    return is_kept
 
 
 class MemoryBlock(Block):
@@ -86,16 +85,24 @@ class MemoryBlock(Block):
         passes.reach(self.source.stored, *self.span, centre, out)
         return out
 
+    def draw(self, chance: np.ndarray, salt: int) -> np.ndarray:
+        return is_drawn(self.source.first_row + self.span[0], chance, salt)
+
 
 class MemoryRows(Source):
     """Rows of a contiguous float32 or float64 array, which is never copied whole."""
 
-    def __init__(self, X: Any, targets: Targets, n_jobs: int | None = None) -> None:
+    def __init__(
+        self, X: Any, targets: Targets, n_jobs: int | None = None, first_row: int = 0
+    ) -> None:
         self.X, self.shape, self.targets, self.n_jobs = X, X.shape, targets, n_jobs
+        self.first_row = first_row  # its number, if these rows are part of more
         # The same, in the forms that kernels take.
         self.stored, self.y = self._stored(), frozen(targets.y)
         self.weights = NO_WEIGHTS if targets.weights is None else frozen(targets.weights)
-        self.offset = NO_OFFSET if targets.offset is None else frozen(targets.offset)
+        self.offset = (
+            NO_OFFSET if targets.offset is None else frozen(np.ascontiguousarray(targets.offset))
+        )
         self.many = True if targets.classes > 2 else None
         self.blocks = self._blocks()
 
@@ -110,6 +117,12 @@ class MemoryRows(Source):
         lottery: Lottery | None = None,
         with_gradient: bool = True,
     ) -> Sums:
+        loss, gradient, mass, drawn = self.sweep_and_draw(centre, coef, lottery, with_gradient)
+        return Sums(loss, gradient, mass, (lambda: self._take(drawn)) if lottery else None)
+
+    def sweep_and_draw(
+        self, centre: np.ndarray, coef: np.ndarray, lottery: Lottery | None, with_gradient: bool
+    ) -> tuple[float, np.ndarray, float, Drawn]:
         scale, floor = (lottery.scale, lottery.floor) if lottery else (NO_VALUES, 0.0)
         coef = self.arranged(coef)
         shared = self.y, self.weights, self.offset, self.many, centre, coef
@@ -122,11 +135,10 @@ class MemoryRows(Source):
             loss, mass = passes.sweep(
                 self.stored, start, stop, *shared, gradient, scale, floor, chance
             )
-            return loss, gradient, mass, draw(start, chance, lottery.salt) if lottery else []
+            return loss, gradient, mass, self._draw(start, chance, lottery.salt) if lottery else []
 
         loss, gradient, mass, drawn = fold(task, self.blocks, self.n_jobs, add_parts)
-        gradient = np.ascontiguousarray(gradient)
-        return Sums(loss, gradient, mass, (lambda: self._take(drawn)) if lottery else None)
+        return loss, np.ascontiguousarray(gradient), mass, drawn
 
     def predict(self, coef: np.ndarray, as_probabilities: bool) -> tuple[np.ndarray, bool]:
         """Scores or probabilities with the offset, and whether all scores were finite."""
@@ -158,26 +170,42 @@ class MemoryRows(Source):
         return self._fold_blocks(MemoryBlock, blocks, step, combine, result_cells)
 
     def thin(self, rates: np.ndarray) -> "MemoryRows":
-        def task(start: int, stop: int) -> list[Any]:
+        return self._take(self.draw_by_class(rates))
+
+    def draw_by_class(self, rates: np.ndarray) -> Drawn:
+        def task(start: int, stop: int) -> Drawn:
             chance = np.empty(stop - start)
             lottery_kernels.class_chances(self.y[start:stop], rates, chance)
             if len(self.weights):
                 chance *= self.weights[start:stop]
-            return draw(start, chance, salt=0)
+            return self._draw(start, chance, salt=0)
 
-        return self._take(fold(task, blocks_for(self.shape[0], 16), self.n_jobs, operator.add))
+        return list(fold(task, blocks_for(self.shape[0], 16), self.n_jobs, operator.add))
+
+    def copy_of(self, drawn: Drawn) -> "MemoryRows | None":
+        if not any(len(rows) for rows, _ in drawn):
+            return None
+        rows, odds = map(np.concatenate, zip(*drawn, strict=True))
+        targets = self.targets.take(rows).scaled(odds)
+        return type(self)(self._gather(rows, axis=0), targets, self.n_jobs)
+
+    def spread(self, count: int) -> "MemoryRows":
+        """The rows of `probe`, as a source."""
+        rows = self._spread_rows(count)
+        return type(self)(self._gather(rows, axis=0), self.targets.take(rows), self.n_jobs)
 
     def probe(self, count: int) -> np.ndarray:
         return np.asarray(self.X[self._spread_rows(count)], float)
 
     def columns(self, numbers: np.ndarray) -> "MemoryRows":
-        return type(self)(self._gather(numbers, axis=1), self.targets, self.n_jobs)
+        return type(self)(self._gather(numbers, axis=1), self.targets, self.n_jobs, self.first_row)
 
     def projected(self, centre: np.ndarray, basis: np.ndarray) -> "MemoryRows":
-        return MemoryRows((self.X - centre) @ basis, self.targets, self.n_jobs)
+        return MemoryRows((self.X - centre) @ basis, self.targets, self.n_jobs, self.first_row)
 
-    def with_targets(self, targets: Targets) -> "MemoryRows":
-        return type(self)(self.X, targets, self.n_jobs)
+    def retargeted(self, change: Callable[[Block], Targets]) -> "MemoryRows":
+        targets = change(MemoryBlock(self, 0, self.shape[0]))
+        return type(self)(self.X, targets, self.n_jobs, self.first_row)
 
     def _fold_blocks(
         self,
@@ -201,11 +229,22 @@ class MemoryRows(Source):
     def _blocks(self) -> list[tuple[int, int]]:
         return blocks_for(self.shape[0], self.targets.outputs * (self.shape[1] + LINK_COST))
 
-    def _take(self, drawn: list[Any]) -> "MemoryRows":
-        rows, odds = map(np.concatenate, zip(*drawn, strict=True))
-        if not self._is_worth_copying(rows):
-            return self
-        return type(self)(self._gather(rows, axis=0), self.targets.take(rows, odds), self.n_jobs)
+    def _draw(self, start: int, chance: np.ndarray, salt: int) -> Drawn:
+        rows = is_drawn(self.first_row + start, chance, salt).nonzero()[0]
+        return [(start + rows, np.maximum(1, 1 / chance[rows]))]
+
+    def _take(self, drawn: Drawn) -> "MemoryRows":
+        """If a sample is not worth copying, all rows stand in for it."""
+        is_small = sum(len(rows) for rows, _ in drawn) < self.shape[0] // 2
+        return (is_small and self.copy_of(drawn)) or self
+
+    def _spread_rows(self, count: int) -> np.ndarray:
+        weights, m = self.targets.weights, self.shape[0]
+        weighted = None if weights is None or weights.all() else weights.nonzero()[0]
+        m = m if weighted is None else len(weighted)
+        count = min(count, m)
+        rows = np.arange(1, 2 * count, 2) * m // (2 * count)
+        return rows if weighted is None else weighted[rows]
 
     def _gather(self, numbers: np.ndarray, axis: int) -> Any:
         """Some rows or columns in the same memory order, so that the same compiled code serves."""

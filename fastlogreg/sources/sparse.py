@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastlogreg.kernels import by_entries
-from fastlogreg.sources.base import Block, Targets
+from fastlogreg.sources.base import Block
 from fastlogreg.sources.memory import LINK_COST, MemoryBlock, MemoryRows, blocks_for, frozen
 from fastlogreg.sources.threads import fold, spans
 
@@ -31,6 +31,8 @@ class SparseBlock(MemoryBlock):
 
 
 class SparseRows(MemoryRows):
+    summing_block: type[MemoryBlock] = SparseBlock
+
     @property
     def entries(self) -> float:
         return float(self.X.nnz / self.shape[0])
@@ -38,6 +40,11 @@ class SparseRows(MemoryRows):
     @property
     def is_dense(self) -> bool:
         return False
+
+    @property
+    def is_nearly_dense(self) -> bool:
+        """Then BLAS on dense blocks is the faster way to sum over columns."""
+        return self.entries > self.shape[1] / 8
 
     @property
     def by_rows(self) -> bool:
@@ -53,9 +60,9 @@ class SparseRows(MemoryRows):
         combine: Callable[..., Any] = np.add,
         result_cells: int = 0,
     ) -> Any:
-        if not result_cells or self.entries > self.shape[1] / 8:  # then BLAS on dense blocks wins
+        if not result_cells or self.is_nearly_dense:
             return super().total(step, width, combine, result_cells)
-        return self._fold_blocks(SparseBlock, self.blocks, step, combine, result_cells)
+        return self._fold_blocks(self.summing_block, self.blocks, step, combine, result_cells)
 
     def probe(self, count: int) -> np.ndarray:
         return np.asarray(self.X[self._spread_rows(count)].toarray(), float)
@@ -97,8 +104,3 @@ class SparseRows(MemoryRows):
         data, indices = map(np.concatenate, zip(*parts, strict=True))
         indptr = indptr.cumsum(dtype=indptr.dtype)
         return sparse.csr_array((data, indices, indptr), (self.shape[0], len(numbers)))
-
-
-def rows_of(X: Any, targets: Targets, n_jobs: int | None) -> MemoryRows:
-    """The source for a matrix from `checks.as_matrix`."""
-    return (MemoryRows if type(X) is np.ndarray else SparseRows)(X, targets, n_jobs)

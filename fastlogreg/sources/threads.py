@@ -2,11 +2,12 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import cache
+from operator import length_hint
 from typing import Any
 
 MOST_THREADS = 256
@@ -92,39 +93,38 @@ def spans(count: int, blocks: int) -> list[tuple[int, int]]:
 
 
 def fold(
-    task: Callable[[int, int], Any],
-    blocks: Sequence[tuple[int, int]],
+    task: Callable[..., Any],
+    blocks: Iterable[tuple[Any, ...]],
     n_jobs: int | None,
     combine: Callable[[Any, Any], Any] = lambda total, part: None,
 ) -> Any:
-    """Run `task(start, stop)` on every block and combine the results in the blocks' order."""
-    if len(blocks) == 1:
+    """Run `task(*block)` on every block and combine the results in the blocks' order."""
+    if isinstance(blocks, list) and len(blocks) == 1:
         return task(*blocks[0])
-    waiting = list(enumerate(blocks))[::-1]
+    waiting: Iterator[Any] = enumerate(blocks)
     finished: dict[int, Any] = {}
-    lock = threading.Lock()
+    taking, combining = threading.Lock(), threading.Lock()
     total, combined = None, 0
 
     def work() -> None:
-        nonlocal total, combined
+        nonlocal waiting, total, combined
         try:
             while True:
-                with lock:
-                    if not waiting:
-                        return
-                    number, block = waiting.pop()
+                with taking:
+                    number, block = next(waiting, (0, None))
+                if block is None:
+                    return
                 part = task(*block)
-                with lock:
+                with combining:
                     finished[number] = part
                     while combined in finished:
                         part = finished.pop(combined)
                         total = combine(total, part) if combined else part
                         combined += 1
         finally:  # after an error or Ctrl-C, the other threads stop at their next block
-            with lock:
-                waiting.clear()
+            waiting = iter(())
 
-    helpers = min(thread_count(n_jobs), len(blocks)) - 1
+    helpers = min(thread_count(n_jobs), length_hint(blocks, MOST_THREADS)) - 1
     # The copied context carries NumPy's error state to the helpers.
     futures = []
     with suppress(RuntimeError):  # once Python is exiting, this thread must do it all

@@ -1,0 +1,118 @@
+"""`fastlogreg fit`"""
+
+import argparse
+import json
+import time
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numba.core.event import install_timer
+
+import fastlogreg
+from fastlogreg.cli import report
+from fastlogreg.cli.console import Status, check_outputs, say
+from fastlogreg.cli.options import names_in, number_or_name
+from fastlogreg.cli.quality import measure, without_held_out
+from fastlogreg.files.libsvm import LABEL, Libsvm
+from fastlogreg.files.scan import Files, Scan, scan
+from fastlogreg.fitting import check_options, problem_for
+from fastlogreg.inference.estimate import MOST_COEFFICIENTS
+from fastlogreg.inputs.forms import Data
+from fastlogreg.problem import Problem
+
+
+def run(options: argparse.Namespace) -> None:
+    files = scan(
+        options.data,
+        drop=names_in(options.drop),
+        categorical=names_in(options.categorical),
+        event=options.event,
+        incomplete=options.missing.replace("fill", "keep"),
+        header=options.header,
+        encoding=options.encoding,
+        decimal=options.decimal,
+        memory=options.memory,
+    )
+    check_outputs([options.output, options.plot], files.paths)
+    model, seconds = estimator_for(options), {"compile": 0.0}
+    target = options.target or only_target(files)
+    if options.plot:
+        from fastlogreg.cli import picture
+
+        picture.check_format(options.plot)
+
+    with Status() as status, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        status.begin("reading")
+        began = time.perf_counter()
+        files = replace(files, progress=status.count)
+        data = Data(files, target, options.weights, options.offset, number_or_name(options.trials))
+        problem = problem_for(data, model._first_reading())
+        seconds["read"], began = time.perf_counter() - began, time.perf_counter()
+
+        status.begin("fitting")
+        with install_timer("numba:compiler_lock", lambda spent: seconds.update(compile=spent)):
+            training = without_held_out(problem, options.holdout)
+            model.fit(training, None, offset=options.offset)
+        seconds["fit"] = time.perf_counter() - began - seconds["compile"]
+
+        status.begin("scoring")
+        summary = standard_errors(model, training, options)
+        quality = measure(problem, model, options.holdout, keeps_sample=bool(options.plot))
+        facts = report.facts(model, problem, summary, quality, seconds)
+        if options.plot:
+            picture.save(options.plot, model, facts, quality)
+        if options.output:
+            fastlogreg.save(model, options.output)
+
+    facts["warnings"] = list(dict.fromkeys(str(warning.message) for warning in caught))
+    print(json.dumps(facts, indent=1, allow_nan=False) if options.json else report.text(facts))
+    for warning in facts["warnings"]:
+        say(f"warning: {warning}")
+
+
+def estimator_for(options: argparse.Namespace) -> Any:
+    shared = {
+        "missing": "mean",
+        "class_weight": "balanced" if options.balanced else None,
+        "fit_intercept": not options.no_intercept,
+        "tol": options.tol,
+        "max_iter": options.max_iter,
+        "n_jobs": options.n_jobs,
+    }
+    check_options(C=options.C, l1_ratio=options.l1_ratio, **shared)
+    if options.robust and not (options.firth or np.inf == options.C):
+        raise ValueError("--robust needs --C inf or --firth: with a penalty, no errors hold.")
+    if options.cv is not None:
+        if options.cv < 2:
+            raise ValueError("--cv needs at least 2 folds.")
+        return fastlogreg.LogisticRegressionCV(
+            cv=options.cv, l1_ratios=[options.l1_ratio], **shared
+        )
+    C = np.inf if options.firth else options.C
+    return fastlogreg.LogisticRegression(
+        C=C, l1_ratio=options.l1_ratio, firth=options.firth, **shared
+    )
+
+
+def only_target(files: Scan) -> str:
+    first = Files(replace(files, paths=files.paths[:1]), (), 1)
+    if not isinstance(first.readers[0], Libsvm):
+        raise ValueError(
+            f"Say which column to predict, with --target. The last is {first.names[-1]!r}."
+        )
+    return LABEL
+
+
+def standard_errors(model: Any, training: Problem, options: argparse.Namespace) -> Any:
+    """The summary, if its errors hold."""
+    if getattr(model, "C", 0) < np.inf or options.balanced or model.coef_.size > MOST_COEFFICIENTS:
+        return None
+    try:
+        return model.summary(training, None, offset=options.offset, robust=options.robust)
+    except ValueError:
+        if model.converged_:
+            raise
+        return None  # the fit has warned

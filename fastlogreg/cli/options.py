@@ -1,0 +1,101 @@
+"""The options of `fit` and `predict`."""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+DATA = "CSV or TSV (also compressed), Parquet or LIBSVM: files, folders or glob patterns"
+NAMES: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}
+
+
+def add_fit(commands: Any) -> None:
+    command = add_command(commands, "fit", "fit a table and print the coefficients")
+    command.add_argument("data", nargs="+", metavar="DATA", help=DATA)
+    command.add_argument("-o", "--output", type=Path, metavar="MODEL", help="save it, as JSON")
+    command.add_argument("--json", action="store_true", help="print the report as JSON")
+    command.add_argument("--plot", type=Path, metavar="FILE", help="draw the fit: PNG, SVG or PDF")
+    command.add_argument(
+        "--holdout", type=share, metavar="SHARE", help="keep this share of rows out, and score them"
+    )
+
+    add = command.add_argument_group("columns").add_argument
+    add("--target", metavar="COLUMN", help="the column to predict: a name, a number or 'last'")
+    add("--event", metavar="LABEL", help="the label that is the event, or a test such as '>15'")
+    add("--drop", **NAMES, help="leave these out (names with commas between)")
+    add("--categorical", **NAMES, help="treat these as categories, whatever they hold")
+    add("--weights", metavar="COLUMN", help="how many rows each row stands for")
+    add("--offset", metavar="COLUMN", help="added to the score")
+    add("--trials", metavar="COLUMN", help="the target counts events out of this column or number")
+    add(
+        "--missing",
+        choices=["fill", "drop", "refuse"],
+        default="fill",
+        help="what to do about rows with gaps (fill)",
+    )
+
+    group = command.add_argument_group("model")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--C", type=float, default=1.0, help="inverse strength of the penalty; inf for none (1)")
+    add("--firth", action="store_true", help="Firth's bias-reduced fit")
+    add("--cv", type=int, nargs="?", const=5, metavar="FOLDS", help="choose C by cross-validation")
+    add = group.add_argument
+    add("--l1-ratio", type=float, default=0.0, metavar="R", help="0 for L2, 1 for L1 (0)")
+    add("--balanced", action="store_true", help="weight the classes equally")
+    add("--no-intercept", action="store_true", help="fit none")
+    add("--robust", action="store_true", help="sandwich standard errors")
+    add("--tol", type=float, default=1e-4, help="less makes the fit tighter (1e-4)")
+    add("--max-iter", type=int, default=100, metavar="N", help="the most outer steps (100)")
+
+    add = add_reading(command).add_argument
+    add("--memory", type=float, metavar="GB", help="stream larger data (0.5; with --cv, 8)")
+
+
+def add_predict(commands: Any) -> None:
+    command = add_command(commands, "predict", "write a prediction for every row of a table")
+    add = command.add_argument
+    add("model", type=Path, metavar="MODEL", help="a file from fit -o or fastlogreg.save")
+    add("data", nargs="+", metavar="DATA", help=DATA)
+    add("-o", "--output", type=Path, metavar="FILE", help="CSV or .parquet; else standard output")
+    add("--id", **NAMES, help="copy these to the output (names with commas between)")
+    add("--offset", metavar="COLUMN", help="or a number; by default, the column of the fit")
+    add("--missing", choices=["fill", "refuse"], default="fill", help="rows with gaps (fill)")
+    add_reading(command)
+
+
+def add_command(commands: Any, name: str, about: str) -> Any:
+    command = commands.add_parser(name, help=about, description=about)
+    command.set_defaults(run=lambda chosen: import_module(f"fastlogreg.cli.{name}").run(chosen))
+    return command
+
+
+def add_reading(command: Any) -> Any:
+    group = command.add_argument_group("reading")
+    add = group.add_argument
+    add("--header", action=argparse.BooleanOptionalAction, help="by default the first lines show")
+    add("--encoding", metavar="NAME", help="of text files (UTF-8)")
+    add(
+        "--decimal", choices=[".", ","], metavar="MARK", help=". or , (by default the numbers show)"
+    )
+    add("--n-jobs", type=int, metavar="N", help="threads (all cores)")
+    return group
+
+
+def share(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
+    return float(text)
+
+
+def names_in(lists: list[str]) -> list[str]:
+    """A name with a comma in it goes in double quotes, as in CSV."""
+    import csv
+
+    return [name.strip() for names in csv.reader(lists, skipinitialspace=True) for name in names]
+
+
+def number_or_name(text: str | None) -> Any:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text

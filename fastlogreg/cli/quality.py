@@ -1,0 +1,77 @@
+"""How well a model fits its own rows and those held out, from one read of both."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogreg.labels import likeliest
+from fastlogreg.predictor import log_probabilities
+from fastlogreg.problem import Problem
+from fastlogreg.sources.base import Block
+from fastlogreg.sources.threads import serial_blas
+
+HOLDOUT_SALT, SAMPLE_SALT, SAMPLED_CELLS = 1, 2, 200_000
+
+
+class Scores(NamedTuple):
+    """Totals over some rows."""
+
+    rows: int
+    loss: float
+    hits: float
+    weights: np.ndarray  # of each class
+
+    def merged(self, other: "Scores") -> "Scores":
+        return Scores(*(a + b for a, b in zip(self, other, strict=True)))  # type: ignore[operator]
+
+
+class Quality(NamedTuple):
+    fitted: Scores
+    held_out: Scores
+    sample: list[tuple[np.ndarray, np.ndarray]]  # of the last of those: probabilities and weights
+
+    def merged(self, other: "Quality") -> "Quality":
+        fitted, held_out = map(Scores.merged, self[:2], other[:2])
+        return Quality(fitted, held_out, self.sample + other.sample)
+
+
+def is_held_out(block: Block, share: float) -> np.ndarray:
+    return np.asarray(block.draw(np.full(len(block.y), share), HOLDOUT_SALT))
+
+
+def without_held_out(problem: Problem, share: float | None) -> Problem:
+    """They stay in X, with no weight."""
+    if not share:
+        return problem
+    return problem.retargeted(lambda b: b.targets.scaled(1.0 - is_held_out(b, share))).checked()
+
+
+def measure(problem: Problem, model: Any, share: float | None, keeps_sample: bool) -> Quality:
+    source, coef = problem.source, np.column_stack([model.intercept_, model.coef_])
+    centre = np.zeros(source.shape[1])
+    sampled = SAMPLED_CELLS / len(model.classes_) / source.shape[0] / (share or 1)
+
+    def step(block: Block) -> Quality:
+        scores = block.scores(centre, coef)
+        scores = scores if block.offset is None else scores + block.offset.T
+        log_p, weights = log_probabilities(scores), block.shares()
+        weights = weights if block.weights is None else weights * block.weights[:, None]
+
+        def totals(rows: Any) -> Scores:
+            kept = weights[rows]
+            hits = np.take_along_axis(kept, likeliest(scores[rows])[:, None], axis=1).sum()
+            return Scores(len(kept), -np.vdot(kept, log_p[rows]), hits, np.ones(len(kept)) @ kept)
+
+        is_out, sample = is_held_out(block, share) if share else None, []
+        if keeps_sample:
+            rows = block.draw(np.full(len(scores), sampled), SAMPLE_SALT) & (not share or is_out)
+            sample = [(np.exp(log_p[rows]), weights[rows])]
+        if is_out is None:
+            return Quality(totals(slice(None)), totals(slice(0)), sample)
+        return Quality(totals(~is_out), totals(is_out), sample)
+
+    with serial_blas():
+        quality: Quality = source.total(step, 4 * len(model.classes_), Quality.merged)
+    if share and not quality.held_out.weights.any():
+        raise ValueError("No row was held out. Raise --holdout.")
+    return quality

@@ -1,0 +1,81 @@
+"""The ways in for data that is not a plain array."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastlogreg import checks
+from fastlogreg.inputs.census import class_codes, label_keys, matrix_of, problem_from
+from fastlogreg.inputs.dataset import Dataset, from_map, from_memory
+from fastlogreg.inputs.forms import Data, Reading, is_dask, is_files, is_large_map
+from fastlogreg.problem import Problem, as_amounts
+from fastlogreg.sources.parts import unless_empty, with_empty
+from fastlogreg.tables.encoding import Encoding, Number
+
+Predict = Callable[[Any, Any], np.ndarray]  # from a matrix and an offset
+
+
+def dataset_of(data: Data, reading: Reading, is_reread: bool) -> Dataset:
+    if is_files(data.X):
+        from fastlogreg.inputs.from_files import from_files
+
+        return from_files(data, reading, is_reread)
+    if is_dask(data.X):
+        from fastlogreg.inputs.from_dask import from_dask
+
+        return from_dask(data, reading, is_reread)
+    is_streamed = is_large_map(data.X) and not reading.needs_memory
+    return (from_map if is_streamed else from_memory)(data, reading)
+
+
+def by_name(X: Any, reading: Reading) -> Reading:
+    """A model that was fitted to plain numbers finds its columns in a table by their names."""
+    if reading.encoding or reading.names is None or not (is_files(X) or checks.is_table(X)):
+        return reading
+    return reading._replace(
+        encoding=Encoding([Number(name) for name in reading.names()]), names=None
+    )
+
+
+def problem_of(data: Data, reading: Reading) -> Problem:
+    if data.y is None:
+        raise ValueError("The fit requires y to be passed, but the target y is None.")
+    reading = by_name(data.X, reading)
+    return problem_from(dataset_of(data, reading, is_reread=True), reading)
+
+
+def predictions(data: Data, reading: Reading, predict: Predict, empty: np.ndarray) -> Any:
+    """One array like `empty` for all rows. For Dask's data it is Dask's, and not yet computed."""
+    reading = by_name(data.X, reading)
+
+    def task(_: int, part: Data) -> np.ndarray:
+        return predict(matrix_of(part.X, reading.encoding, reading.fills), part.offset)
+
+    results: Any = dataset_of(data, reading, is_reread=False).parts.map(unless_empty(task))
+    if is_dask(data.X):
+        from fastlogreg.inputs.from_dask import lazily
+
+        return lazily(data.X, results, empty)
+    arrays = results.fold(lambda _, rows: [] if rows is None else [rows], list.__iadd__) or [empty]
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def accuracy(data: Data, reading: Reading, classes: np.ndarray, predict: Predict) -> float:
+    """`predict` gives class numbers."""
+    reading = by_name(data.X, reading)
+    dataset = dataset_of(data, reading, is_reread=False)
+    target = dataset.target
+
+    def task(_: int, part: Data) -> np.ndarray:
+        keys, codes = label_keys(part, target)
+        predicted = predict(matrix_of(part.X, reading.encoding, reading.fills), part.offset)
+        weights: Any = as_amounts(
+            1 if part.sample_weight is None else part.sample_weight, "sample_weight", len(codes)
+        )
+        is_right = predicted == class_codes(keys, target, classes)[codes]
+        return np.array([is_right @ weights, np.sum(weights)])
+
+    if (totals := dataset.parts.fold(unless_empty(task), with_empty(np.add))) is None:
+        raise ValueError("There are no rows to score.")
+    return float(totals[0] / totals[1])

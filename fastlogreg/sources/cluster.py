@@ -1,0 +1,62 @@
+"""Parts that Dask holds. Tasks go to the parts, and only their results travel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import numpy as np
+
+from fastlogreg.sources.parts import Parts, Task
+from fastlogreg.sources.threads import serial_blas
+
+FAN_IN = 16
+
+
+def has_cluster() -> bool:
+    """Its workers spill to disk. Without one, to persist data is to load all of it."""
+    return "Client" in getattr(dask.base.get_scheduler(), "__qualname__", "")
+
+
+class DaskParts(Parts):
+    def __init__(self, parts: list[Any], tasks: tuple[Task, ...] = ()) -> None:
+        self.parts, self.tasks = parts, tasks
+
+    def __reduce__(self) -> Any:
+        """A task may mention the source that it runs on, but must not carry its graph along."""
+        return DaskParts, ([],)
+
+    def map(self, task: Task) -> "DaskParts":
+        return DaskParts(self.parts, (*self.tasks, task))
+
+    def fold(self, task: Task, combine: Callable[[Any, Any], Any]) -> Any:
+        results, merge = self.map(task).delayed(), dask.delayed(in_order, pure=False)
+        while len(results) > 1:  # the tree depends on the count alone, and so do the bits
+            groups = [results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN)]
+            results = [merge(combine, *group) for group in groups]
+        return results[0].compute(optimize_graph=False)
+
+    def apply(self, task: Task, number: int) -> Any:
+        return self.map(task).delayed()[number].compute()
+
+    def kept(self) -> "DaskParts":
+        return DaskParts(list(dask.persist(*self.delayed())))
+
+    def delayed(self) -> list[Any]:
+        tasks = self.tasks
+
+        def run(number: int, part: Any) -> Any:
+            with serial_blas(), np.errstate(all="ignore"):
+                for task in tasks:
+                    part = task(number, part)
+            return part
+
+        lazy = dask.delayed(run, pure=False)
+        return (
+            [lazy(number, part) for number, part in enumerate(self.parts)] if tasks else self.parts
+        )
+
+
+def in_order(combine: Callable[[Any, Any], Any], total: Any, *results: Any) -> Any:
+    for result in results:
+        total = combine(total, result)
+    return total

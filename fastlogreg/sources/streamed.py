@@ -1,0 +1,126 @@
+"""Rows that are never all in memory: each part is a source of its own, and their totals add up."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogreg.sources.base import PROBE_ROWS, Block, Lottery, Source, Sums, Targets
+from fastlogreg.sources.matrices import rows_of, stacked
+from fastlogreg.sources.memory import MemoryRows
+from fastlogreg.sources.parts import Parts, Task, unless_empty, with_empty
+
+MOST_SAMPLED_ENTRIES = 2**23  # what solvers may ask for; a lottery may draw twice as many
+
+
+class Sample(NamedTuple):
+    """Rows drawn from some parts. Once there are too many, only their count is kept."""
+
+    entries: float
+    pieces: list[tuple[Any, Targets]]
+
+    @classmethod
+    def of(cls, rows: MemoryRows | None) -> "Sample":
+        pieces = [(rows.X, rows.targets)] if rows else []
+        return cls(0, []).merged(cls(rows.shape[0] * (rows.entries + 2) if rows else 0, pieces))
+
+    def merged(self, other: "Sample") -> "Sample":
+        entries = self.entries + other.entries
+        is_small = entries <= 2 * MOST_SAMPLED_ENTRIES
+        return Sample(entries, self.pieces + other.pieces if is_small else [])
+
+
+class StreamedRows(Source):
+    """`parts` are `MemoryRows`. A few `typical` rows show what all are like."""
+
+    is_in_memory = False
+
+    def __init__(self, parts: Parts, rows: int, typical: MemoryRows) -> None:
+        self.parts, self.typical, self.targets = parts, typical, typical.targets
+        self.shape = rows, typical.shape[1]
+
+    @classmethod
+    def of(cls, parts: Parts, rows: int, weighty_part: int, n_jobs: int | None) -> "StreamedRows":
+        sample = parts.apply(lambda _, part: Sample.of(part.spread(PROBE_ROWS)), weighty_part)
+        X, targets = sample.pieces[0]
+        return cls(parts, rows, rows_of(X, targets, n_jobs))
+
+    @property
+    def entries(self) -> float:
+        return self.typical.entries
+
+    @property
+    def is_dense(self) -> bool:
+        return self.typical.is_dense
+
+    @property
+    def categories(self) -> list[range]:
+        return self.typical.categories
+
+    @property
+    def most_sampled(self) -> float:
+        return MOST_SAMPLED_ENTRIES / (self.entries + 2)
+
+    def centre(self) -> np.ndarray:
+        return self.typical.centre()
+
+    def probe(self, count: int) -> np.ndarray:
+        return self.typical.probe(count)
+
+    def sweep(
+        self,
+        centre: np.ndarray,
+        coef: np.ndarray,
+        lottery: Lottery | None = None,
+        with_gradient: bool = True,
+    ) -> Sums:
+        def task(_: int, part: MemoryRows) -> tuple[Any, ...]:
+            *sums, drawn = part.sweep_and_draw(centre, coef, lottery, with_gradient)
+            return *sums, Sample.of(part.copy_of(drawn))
+
+        def add(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, ...]:
+            return *map(operator.add, total[:3], part[:3]), total[3].merged(part[3])
+
+        loss, gradient, mass, sample = self.fold(task, add)
+        rows = self._gathered(sample)
+        return Sums(loss, np.array(gradient), mass, (lambda: rows) if lottery else None)
+
+    def total(
+        self,
+        step: Callable[[Block], Any],
+        width: int,
+        combine: Callable[..., Any] = np.add,
+        result_cells: int = 0,
+    ) -> Any:
+        total = self.fold(lambda _, part: part.total(step, width, combine, result_cells), combine)
+        return total.copy() if isinstance(total, np.ndarray) else total  # ours to change
+
+    def thin(self, rates: np.ndarray) -> Source:
+        def task(_: int, part: MemoryRows) -> Sample:
+            return Sample.of(part.copy_of(part.draw_by_class(rates)))
+
+        return self._gathered(self.fold(task, Sample.merged))
+
+    def columns(self, numbers: np.ndarray) -> "StreamedRows":
+        return self._changed(lambda part: part.columns(numbers))
+
+    def projected(self, centre: np.ndarray, basis: np.ndarray) -> "StreamedRows":
+        return self._changed(lambda part: part.projected(centre, basis))
+
+    def retargeted(self, change: Callable[[Block], Targets]) -> "StreamedRows":
+        return self._changed(lambda part: part.retargeted(change))
+
+    def fold(self, task: Task, combine: Callable[[Any, Any], Any]) -> Any:
+        return self.parts.fold(unless_empty(task), with_empty(combine))
+
+    def _changed(self, change: Callable[[MemoryRows], MemoryRows]) -> "StreamedRows":
+        parts = self.parts.map(unless_empty(lambda _, part: change(part)))
+        return StreamedRows(parts, self.shape[0], change(self.typical))
+
+    def _gathered(self, sample: Sample) -> Source:
+        """If the sample is empty or too large, all rows stand in for it."""
+        if not sample.pieces:
+            return self
+        matrices, targets = zip(*sample.pieces, strict=True)
+        return rows_of(stacked(matrices), Targets.joined(targets), self.typical.n_jobs)

@@ -1,0 +1,1 @@
+"""From columns of numbers and text to the terms of a model."""

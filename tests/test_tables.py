@@ -1,0 +1,213 @@
+"""Tables in Python: text columns, gaps, and the storage that keeps categories as codes."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from fastlogreg import LogisticRegression, LogisticRegressionCV, logistic_path
+from fastlogreg.solvers import plan
+from tests.truth import assert_optimal, indicators, optimum, parameters, random_table, unpenalised
+
+TABLE, Y = random_table(400)
+FORMS = {
+    "pandas": lambda table: table,
+    "objects": lambda table: table.astype(object),
+    "categories": lambda table: table.astype({"kind3": "category", "kind12": "category"}),
+    "polars": pl.from_pandas,
+    "polars categories": lambda t: pl.from_pandas(t).cast({"kind3": pl.Categorical}),
+    "arrow": lambda t: pa.concat_tables(map(pa.Table.from_pandas, (t[:99], t[99:]))),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_table_gives_the_fit_of_its_indicators(form):
+    X, table = indicators(TABLE), FORMS[form](TABLE)
+    model = LogisticRegression().fit(table, Y)
+    assert model.terms_ == list(X)
+    assert list(model.feature_names_in_) == list(TABLE)
+    np.testing.assert_allclose(parameters(model), optimum(X, Y), 1e-6, 1e-9)
+    scores = X.to_numpy() @ model.coef_[0] + model.intercept_
+    shuffled = FORMS[form](TABLE.assign(other="a").iloc[:, ::-1])
+    for same in table, shuffled, TABLE.to_numpy():
+        np.testing.assert_allclose(model.decision_function(same), scores, atol=1e-9)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("levels", [(3, 4), (3, 60)])
+def test_without_a_penalty_the_first_level_is_the_reference(classes, levels):
+    table, y = random_table(3000, levels, classes)
+    X = indicators(table, drop_first=True)
+    ours, plain = (unpenalised().fit(data, y).summary(data, y, robust=True) for data in (table, X))
+    assert ours.terms == plain.terms
+    np.testing.assert_allclose([ours.coef, ours.std_err], [plain.coef, plain.std_err], 1e-6)
+
+
+def test_without_an_intercept_one_category_keeps_every_level():
+    model = unpenalised(fit_intercept=False).fit(TABLE[["kind3", "kind12"]], Y)
+    assert (len(model.terms_), model.aliased_) == (3 + 11, [])
+
+
+def test_spelling_cannot_change_a_prediction_and_a_new_level_adds_nothing():
+    model, renamed = LogisticRegression().fit(TABLE, Y), TABLE.replace("k0000", "z")
+    scores = model.decision_function(TABLE)
+    np.testing.assert_allclose(
+        LogisticRegression().fit(renamed, Y).decision_function(renamed), scores, atol=1e-8
+    )
+    own = indicators(TABLE).filter(like="kind3=") @ pd.Series(model.coef_[0], model.terms_).filter(
+        like="kind3="
+    )
+    np.testing.assert_allclose(
+        model.decision_function(TABLE.assign(kind3="new")), scores - own, atol=1e-9
+    )
+
+
+@settings(max_examples=12)
+@given(
+    st.sampled_from([(400,), (5, 300, 500), (200, 201, 202)]),
+    st.sampled_from([2, 3]),
+    st.sampled_from([0.01, 1, 100]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_many_levels_reach_the_optimum(levels, classes, C, fit_intercept, is_nested):
+    table, y = random_table(12_000, levels, classes)
+    table["time"] = (table["time"] - 1.7e9) / 1e3
+    if is_nested:
+        table["region"] = table[f"kind{levels[-1]}"].str[:-1]
+    weights = np.arange(len(y)) % 3
+    model = LogisticRegression(C=C, fit_intercept=fit_intercept).fit(table, y, weights)
+    X = indicators(table[weights > 0]).reindex(columns=model.terms_).to_numpy()
+    X, y, weights = sparse.csr_array(X), y[weights > 0], weights[weights > 0]
+    best = LogisticRegression(C=C, fit_intercept=fit_intercept, tol=1e-7).fit(X, y, weights)
+
+    def objective(fit):
+        probe = LogisticRegression()
+        vars(probe).update(vars(best), coef_=fit.coef_, intercept_=fit.intercept_)
+        losses = -probe.predict_log_proba(X)[np.arange(len(y)), y]
+        return C * losses @ weights + np.sum(fit.coef_**2) / 2
+
+    assert model.converged_
+    assert objective(model) == pytest.approx(objective(best), rel=1e-6)
+
+
+def test_the_model_for_large_categories_gets_there_alone(monkeypatch):
+    monkeypatch.setattr(plan, "MOST_FACTORED", 0)
+    table, y = random_table(2000, (4, 150, 200))
+    model = LogisticRegression().fit(table, y)
+    assert_optimal(model, indicators(table).to_numpy(), y)
+    assert len(model.loss_history_) < 25
+
+
+@pytest.mark.parametrize("levels", [(3, 12), (3, 200)])
+def test_l1_and_options_that_are_given_per_column(levels):
+    table, y = random_table(3000, levels)
+    X, options = indicators(table), {"C": 0.3, "l1_ratio": 0.7}
+    factors, upper = (
+        pd.Series([0, 1, 3, 1], table.columns),
+        pd.Series([9, 0.2, 9, 9], table.columns),
+    )
+    owners = [term.split("=")[0] for term in X]
+    ours = LogisticRegression(penalty_factor=factors, bounds=(None, upper), **options).fit(table, y)
+    plain = LogisticRegression(
+        penalty_factor=factors[owners], bounds=(None, upper[owners]), **options
+    ).fit(X, y)
+    assert ours.loss_history_[-1] == pytest.approx(plain.loss_history_[-1], rel=1e-6)
+    assert 0 < np.count_nonzero(ours.coef_) < X.shape[1]
+
+
+def test_paths_and_cross_validation_take_tables():
+    assert logistic_path(TABLE, Y, Cs=3).names == list(indicators(TABLE))
+    ours, plain = (LogisticRegressionCV(Cs=3).fit(X, Y) for X in (TABLE, indicators(TABLE)))
+    np.testing.assert_allclose(ours.scores_, plain.scores_, 1e-6)
+    np.testing.assert_equal(ours.predict(TABLE), plain.predict(indicators(TABLE)))
+
+
+@pytest.mark.parametrize("form", ["pandas", "polars", "arrow"])
+def test_arguments_may_name_columns(form):
+    weights, offset = 1 + np.arange(400) % 3, np.linspace(-1, 1, 400)
+    table = FORMS[form](TABLE.assign(y=Y, w=weights, o=offset))
+    named = LogisticRegression().fit(table, "y", "w", offset="o")
+    plain = LogisticRegression().fit(TABLE, Y, weights, offset=offset)
+    np.testing.assert_equal(
+        named.predict_proba(table, offset="o"), plain.predict_proba(TABLE, offset=offset)
+    )
+    assert named.score(table, "y", "w", offset="o") == pytest.approx(
+        plain.score(TABLE, Y, weights, offset=offset)
+    )
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_missing_numbers_are_filled_only_on_request(as_array):
+    table, weights = (
+        TABLE[["age", "time"] if as_array else TABLE.columns].copy(),
+        np.arange(400) % 4,
+    )
+    table.loc[5::7, "age"] = np.nan
+    X = table.to_numpy() if as_array else table
+    with pytest.raises(ValueError, match="(?i)row 5.*NaN|NaN at row 5"):
+        LogisticRegression().fit(X, Y)
+    is_gap = table["age"].isna()
+    filled = table.fillna({"age": np.average(table["age"][~is_gap], weights=weights[~is_gap])})
+    filled.insert(1, "gap", 1.0 * is_gap)
+    model = LogisticRegression(missing="mean").fit(X, Y, weights)
+    np.testing.assert_allclose(
+        parameters(model), optimum(indicators(filled), Y, weights=weights), 1e-6
+    )
+    assert np.isfinite(model.predict_proba(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("values", "terms"),
+    [
+        (["b", None, " a", "?"], ["c=a", "c=b", "c=(missing)"]),
+        (["NA", "DE", None, "US"], ["c=DE", "c=NA", "c=US", "c=(missing)"]),
+        (["10", "9", "9", "02"], ["c=02", "c=9", "c=10"]),
+        (["1.5", "2", "3", "4"], ["c"]),
+        (["Aa", "AA", "aa", "aa"], ["c=AA", "c=Aa", "c=aa"]),
+        (["a", 1, "b", np.nan], ["c=1", "c=a", "c=b", "c=(missing)"]),
+        (pd.Categorical([10.0, 2.0, 2.5, None]), ["c=2", "c=2.5", "c=10", "c=(missing)"]),
+        (pd.Categorical(["a", "b", "a", "b"], ["b", "unused", "a"]), ["c=a", "c=b"]),
+    ],
+)
+def test_what_a_column_becomes(values, terms):
+    table = pd.DataFrame({"c": values})
+    model = LogisticRegression().fit(table, [0, 1, 0, 1])
+    assert model.terms_ == terms
+    assert len(np.unique(model.decision_function(table))) > 1
+
+
+def test_identifiers_are_left_out_with_a_warning_unless_they_are_categories():
+    table = TABLE.assign(name=[f"n{row}" for row in range(400)])
+    with pytest.warns(UserWarning, match="Left out 'name'"):
+        assert LogisticRegression().fit(table, Y).predict(TABLE).shape == (400,)
+    assert "name=n7" in LogisticRegression().fit(table.astype({"name": "category"}), Y).terms_
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (TABLE.assign(age=["12.5"] * 399 + ["old"]), "Row 399 has 'old', not a number"),
+        (TABLE.assign(age=[1] * 399 + [np.inf]), "Row 399 has infinity"),
+        (TABLE.assign(day=pd.Timestamp(0)), "'day' holds dates"),
+        (TABLE.assign(tags=[[1]] * 400), "neither numbers nor text"),
+        (TABLE.rename(columns={"time": "age"}), "more than once"),
+        (TABLE[:0], "no rows"),
+        (TABLE[:9], "one value per row"),
+    ],
+)
+def test_bad_tables_are_named(table, message):
+    with pytest.raises(ValueError, match=message):
+        LogisticRegression().fit(table, Y)
+
+
+def test_prediction_needs_the_columns_and_their_numbers():
+    model = LogisticRegression().fit(TABLE, Y)
+    with pytest.raises(ValueError, match="no column 'age'"):
+        model.predict(TABLE.drop(columns="age"))
+    with pytest.raises(ValueError, match="Row 0 has no value"):
+        model.predict(TABLE.assign(age=np.nan))
