@@ -4,13 +4,21 @@
     loss = -1/m Σ_i [y_i ln p_i + (1 - y_i) ln(1 - p_i)]
     ∂loss/∂w_j = -1/m Σ_i (y_i - p_i) x_ij        ∂loss/∂b = -1/m Σ_i (y_i - p_i)
 
-Everything faster is tested against these loops. Set NUMBA_DISABLE_JIT=1 to step through them.
+Everything faster is tested against these loops. To step through them, set NUMBA_DISABLE_JIT=1
+and call `pdb.runcall(gradient.py_func, X, y, w, b)`.
+
+>>> gradient([[1.0], [2.0]], [0, 1], [0.0], 0.0)
+(array([-0.25]), 0.0)
 """
 
+import functools
+import inspect
 import math
+from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import config, njit
+from numba.extending import overload
 
 
 @njit
@@ -76,7 +84,7 @@ def softmax_loss(X: np.ndarray, y: np.ndarray, W: np.ndarray, b: np.ndarray) -> 
     m, _ = _softmax_shape(X, y, W, b)
     total = 0.0
     for i in range(m):
-        total += log_softmax(_class_scores(X[i], W, b))[y[i]]
+        total += log_softmax(_class_scores(X[i], W, b))[int(y[i])]
     return -total / m
 
 
@@ -110,6 +118,9 @@ def _class_scores(x: np.ndarray, W: np.ndarray, b: np.ndarray) -> np.ndarray:
 def _softmax_shape(X: np.ndarray, y: np.ndarray, W: np.ndarray, b: np.ndarray) -> tuple[int, int]:
     if len(W) != len(b) or len(b) == 0:
         raise ValueError("W needs a row and b a value per class.")
+    for label in y:
+        if label % 1:
+            raise ValueError("y must number the classes with whole numbers.")
     return _shape(X, y, W[0], len(b) - 1)
 
 
@@ -119,6 +130,45 @@ def _shape(X: np.ndarray, y: np.ndarray, w: np.ndarray, last_class: int) -> tupl
     m, n = X.shape
     if m == 0 or len(y) != m or len(w) != n:
         raise ValueError("X needs at least one row, y a value per row, and w a value per column.")
-    if y.min() < 0 or y.max() > last_class:
+    if not (y.min() >= 0 and y.max() <= last_class):
         raise ValueError("y must number the classes from 0: with two, it is 0 or 1.")
     return m, n
+
+
+# The maths ends here. Numba answers a list or a wrong shape with a page of types, so calls from
+# Python have their arguments converted, or refused in plain words, on the way in.
+
+
+def _with_checks(compiled: Any, *dimensions: int) -> Any:
+    loops = getattr(compiled, "py_func", compiled)
+    signature = inspect.signature(loops)
+    names = list(signature.parameters)
+
+    @functools.wraps(loops)
+    def checked(*values: Any, **named: Any) -> Any:
+        if named or len(values) != len(names):
+            values = signature.bind(*values, **named).args
+        return compiled(*map(_as_floats, values, names, dimensions))
+
+    overload(checked, strict=False)(lambda *types: loops)  # compiled code can still call it
+    vars(checked)["py_func"] = loops
+    return checked
+
+
+def _as_floats(value: Any, name: str, dimensions: int) -> Any:
+    expected = ("one number", "a flat list of numbers", "a table of numbers")[dimensions]
+    try:
+        array = np.asarray(value).astype(float, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be {expected}, but is ragged or not numeric.") from None
+    if array.ndim != dimensions:
+        raise ValueError(f"{name} must be {expected}, but has the shape {array.shape}.")
+    return array if dimensions else float(array)
+
+
+loss, gradient = (_with_checks(f, 2, 1, 1, 0) for f in (loss, gradient))
+softmax_loss = _with_checks(softmax_loss, 2, 1, 2, 1)
+softmax_gradient = _with_checks(softmax_gradient, 2, 1, 2, 1)
+if not config.DISABLE_JIT:  # or a debugger would step into the checks from inside the loops
+    sigmoid, log_sigmoid = (_with_checks(f, 0) for f in (sigmoid, log_sigmoid))
+    log_softmax = _with_checks(log_softmax, 1)

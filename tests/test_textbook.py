@@ -1,4 +1,5 @@
 import mpmath
+import numba
 import numpy as np
 import pytest
 
@@ -46,3 +47,38 @@ def test_softmax_of_two_classes_is_the_sigmoid():
         np.append(*textbook.gradient(X, y, w, 0.5)),
     )
     np.testing.assert_allclose(np.c_[dW, db], [-expected, expected], 1e-9)
+
+
+def test_lists_and_keywords_give_what_arrays_give():
+    X, y, w = [[1, 2], [3, -1]], [True, False], [1, 0]
+    expected = np.mean(np.logaddexp(0, [-2, 4]))
+    assert textbook.loss(X, y, b=1, w=w) == pytest.approx(expected)
+    assert textbook.softmax_loss(X, [1.0, 0.0], [[0, 0], w], [0, 1]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("sigmoid", ([1, 2],), r"z must be one number, but has the shape \(2,\)"),
+        ("log_sigmoid", (None,), "z must be one number"),
+        ("loss", ([1, 2], [0, 1], [1], 0), "X must be a table"),
+        ("loss", ([[1], [2, 3]], [0, 1], [1], 0), "X must be .* ragged"),
+        ("loss", ([[1], [2]], ["no", "yes"], [1], 0), "y must be .* not numeric"),
+        ("loss", ([[1], [2]], [[0], [1]], [1], 0), r"y must be a flat list .* \(2, 1\)"),
+        ("loss", ([[1], [2]], [0, np.nan], [1], 0), "0 or 1"),
+        ("gradient", ([[1], [2]], [-1, 1], [1], 0), "0 or 1"),
+        ("gradient", ([[1], [2]], [0, 1], [1], [0]), "b must be one number"),
+        ("softmax_loss", ([[1]], [0.5], [[1], [2]], [0, 0]), "whole numbers"),
+        ("softmax_loss", ([[1]], [2], [[1], [2]], [0, 0]), "number the classes"),
+        ("softmax_gradient", ([[1]], [0], [1, 2], [0, 0]), "W must be a table"),
+        ("softmax_gradient", ([[1]], [0], [[1], [2]], [0]), "b a value per class"),
+    ],
+)
+def test_bad_arguments_are_refused_in_plain_words(name, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        getattr(textbook, name)(*arguments)
+
+
+def test_a_learners_compiled_code_can_call_the_loops():
+    own = numba.njit(lambda X, y, w: textbook.loss(X, y, w, 0.0) + textbook.sigmoid(0.0))
+    assert own(np.ones((2, 1)), np.ones(2), np.zeros(1)) == pytest.approx(np.log(2) + 0.5)
