@@ -67,6 +67,15 @@ def gradient(X: np.ndarray, y: np.ndarray, w: np.ndarray, b: float) -> tuple[np.
 
 
 @njit
+def update(
+    X: np.ndarray, y: np.ndarray, w: np.ndarray, b: float, rate: float
+) -> tuple[np.ndarray, float]:
+    """(w, b) after one step of gradient descent."""
+    dw, db = gradient(X, y, w, b)
+    return w - rate * dw, b - rate * db
+
+
+@njit
 def log_softmax(z: np.ndarray) -> np.ndarray:
     """ln p_k = z_k - ln Σ_l e^z_l for many classes, with the top score taken out first."""
     top, others = np.argmax(z), 0.0
@@ -167,6 +176,7 @@ def _as_floats(value: Any, name: str, dimensions: int) -> Any:
 
 
 loss, gradient = (_with_checks(f, 2, 1, 1, 0) for f in (loss, gradient))
+update = _with_checks(update, 2, 1, 1, 0, 0)
 softmax_loss = _with_checks(softmax_loss, 2, 1, 2, 1)
 softmax_gradient = _with_checks(softmax_gradient, 2, 1, 2, 1)
 if not config.DISABLE_JIT:  # or a debugger would step into the checks from inside the loops

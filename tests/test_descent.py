@@ -14,8 +14,7 @@ def test_it_follows_the_textbook_update(m, steps):
     w, b, losses = np.zeros(3), 0.0, []
     for _ in range(steps):
         losses.append(textbook.loss(X, y, w, b))
-        dw, db = textbook.gradient(X, y, w, b)
-        w, b = w - 0.01 * dw, b - 0.01 * db
+        w, b = textbook.update(X, y, w, b, 0.01)
     result = gradient_descent(X, y, 0.01, steps)
     np.testing.assert_allclose(result.losses, losses, 1e-11)
     np.testing.assert_allclose(np.append(result.w, result.b), np.append(w, b), 1e-9)
