@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from fastlogreg.estimator import LogisticRegression
     from fastlogreg.exceptions import SeparationWarning
     from fastlogreg.functions import gradient, loss, loss_and_gradient, sigmoid
+    from fastlogreg.lesson.gradient_check import check_gradient
+    from fastlogreg.lesson.terms import explain
     from fastlogreg.path import logistic_path
 
 __version__ = "0.1.0"
@@ -17,6 +19,8 @@ __all__ = [
     "LogisticRegression",
     "LogisticRegressionCV",
     "SeparationWarning",
+    "check_gradient",
+    "explain",
     "gradient",
     "gradient_descent",
     "logistic_path",
@@ -34,6 +38,8 @@ _MODULES = {
     "LogisticRegressionCV": "cross_validation",
     "SeparationWarning": "exceptions",
     "logistic_path": "path",
+    "check_gradient": "lesson.gradient_check",
+    "explain": "lesson.terms",
 }
 
 

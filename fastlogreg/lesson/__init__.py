@@ -1,0 +1,1 @@
+"""Tools for learners. Nothing that fits a model depends on them."""
