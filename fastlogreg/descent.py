@@ -57,11 +57,11 @@ def gradient_descent(
             check_values(rows)
             raise ValueError("The scores overflowed. Scale the columns or lower learning_rate.")
     losses = sums / m
-    warn_if_rising(losses, rows.X)
+    warn_if_rising(losses, rows.X, float(learning_rate))
     return Descent(coef[0, 1:], float(coef[0, 0]), losses)
 
 
-def warn_if_rising(losses: np.ndarray, X: Any) -> None:
+def warn_if_rising(losses: np.ndarray, X: Any, rate: float) -> None:
     rises = losses[1:] > losses[:-1] * (1 + 1e-12)
     if rises.any():
         step = int(rises.argmax())
@@ -70,7 +70,7 @@ def warn_if_rising(losses: np.ndarray, X: Any) -> None:
         safe_rate = 4 / (1 + np.einsum("i,i->", values, values, dtype=float) / X.shape[0])
         warnings.warn(
             f"The loss rose from {losses[step]:.6g} to {losses[step + 1]:.6g} at step {step + 1}, "
-            f"so the steps are too long. Standardise the columns, or try learning_rate="
+            f"so a rate of {rate:g} is too high. Standardise the columns, or try learning_rate="
             f"{safe_rate:.1g}, or use LogisticRegression, which needs no rate.",
             RuntimeWarning,
             stacklevel=3,
