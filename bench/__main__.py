@@ -8,7 +8,9 @@ from pathlib import Path
 
 from bench.contenders import CONTENDERS
 from bench.entrants import ENTRANTS
+from bench.ladder_report import write_ladder
 from bench.report import write_report
+from bench.test_ladder import DESCENDERS, RUNGS
 
 BENCH = Path(__file__).parent
 PARTS = {
@@ -25,6 +27,7 @@ PARTS = {
         "scikit-learn newton-cholesky",
     ],
     "start": ["start-up"],
+    "ladder": [*RUNGS, *DESCENDERS],
 }
 
 
@@ -45,8 +48,8 @@ def main():
     # Some systems set these, and they hold NumPy to old, slow routines.
     slowing = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"
     environment = {name: value for name, value in os.environ.items() if name not in slowing}
-    failed = []
-    for part in options.part or PARTS:
+    failed, parts = [], options.part or list(PARTS)
+    for part in parts:
         for name in PARTS[part]:
             if options.only and name not in options.only:
                 continue
@@ -57,7 +60,11 @@ def main():
             command += ["--full"] * options.full + [f"--data={options.data}"] * bool(options.data)
             if subprocess.run(command, env=environment, check=False).returncode:
                 failed.append(name)
-    print("Wrote", write_report(results, options.to))
+    if set(parts) != {"ladder"}:
+        print("Wrote", write_report(results, options.to))
+    if "ladder" in parts:
+        page = write_ladder(results, options.to)
+        print(f"Wrote {page}" if page else "The ladder's page needs every step to be timed.")
     return f"Wrong answers or errors from: {', '.join(failed)}" if failed else 0
 
 

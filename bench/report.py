@@ -140,11 +140,11 @@ def workflow_table(cases):
     return table(["job", "fastlogreg", "peers", "against the fastest"], rows)
 
 
-def hardware(results):
-    files = results.glob("*.json")
+def hardware(results, pattern="*.json", packages=PACKAGES):
+    files = results.glob(pattern)
     newest = max(files, key=lambda path: (path.stat().st_size > 0, path.stat().st_mtime))
     machine, versions = json.loads(newest.read_text())["machine_info"], []
-    for package in PACKAGES:
+    for package in packages:
         try:
             versions.append(f"{package} {version(package)}")
         except PackageNotFoundError:
