@@ -1,14 +1,21 @@
 """The examples in the docs run as written."""
 
 import doctest
+import inspect
+import os
 import re
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import matplotlib
 import pytest
 from matplotlib import pyplot
 
+from fastlogreg import textbook
 from fastlogreg.cli import main
+from fastlogreg.lesson import ladder
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,3 +51,41 @@ def test_the_readme_shows_what_its_command_prints(capsys, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(("page", "module"), [("maths.md", textbook), ("ladder.md", ladder)])
+def test_quoted_code_is_the_source(page, module):
+    """A quotation's first line names the function that it is from."""
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    quotations = re.findall(r"```python\n(?!>>>)(.*?)\n(.*?)```", text, re.DOTALL)
+    assert quotations
+    for origin, code in quotations:
+        name = origin.partition(".")[2]
+        owner = getattr(module, name) if name else module
+        source = "\n" + inspect.getsource(getattr(owner, "py_func", owner))
+        assert any("\n" + textwrap.indent(code, "    " * depth) in source for depth in range(5)), (
+            code
+        )
+
+
+def test_the_walk_in_the_debugger_shows_what_the_lesson_says(tmp_path):
+    text = (ROOT / "docs" / "lesson.md").read_text("utf-8")
+    (tmp_path / "walk.py").write_text(re.search(r"```py\n(.*?)```", text, re.DOTALL)[1])
+    keys, expected = [], {}
+    for typed, shown in re.findall(r"^\| (`.*?) \|.*\| `(.*)` \|$", text, re.MULTILINE):
+        times = re.search(r"(\d+) times", typed)
+        keys += re.findall("`(.*?)`", typed) * (int(times[1]) if times else 1)
+        expected[len(keys)] = shown
+    done = subprocess.run(
+        [sys.executable, tmp_path / "walk.py"],
+        input="\n".join([*keys, "q\n"]),
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONUTF8": "1"},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+        check=True,
+    )
+    replies = done.stdout.split("(Pdb)")
+    assert expected
+    for number, shown in expected.items():
+        assert shown in replies[number]
