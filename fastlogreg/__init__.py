@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from fastlogreg.exceptions import SeparationWarning
     from fastlogreg.files.scan import scan
     from fastlogreg.functions import gradient, loss, loss_and_gradient, sigmoid
+    from fastlogreg.lesson.gradient_check import check_gradient
+    from fastlogreg.lesson.terms import explain
     from fastlogreg.path import logistic_path
     from fastlogreg.storing import load, save
 
@@ -19,6 +21,8 @@ __all__ = [
     "LogisticRegression",
     "LogisticRegressionCV",
     "SeparationWarning",
+    "check_gradient",
+    "explain",
     "gradient",
     "gradient_descent",
     "load",
@@ -42,6 +46,8 @@ _MODULES = {
     "load": "storing",
     "save": "storing",
     "scan": "files.scan",
+    "check_gradient": "lesson.gradient_check",
+    "explain": "lesson.terms",
 }
 
 

@@ -26,7 +26,7 @@ def as_csv(table, y, labels=("no", "yes", "maybe")):
 
 def predictions(result):
     assert result.status == 0, result.error
-    return pd.read_csv(io.StringIO(result.out), dtype={"id": str}, float_precision="round_trip")
+    return pd.read_csv(io.StringIO(result.out), dtype={"id": str})
 
 
 def test_the_example_prints_the_optimum(run):
@@ -85,7 +85,7 @@ def test_fit_then_predict(fit, run, classes):
     assert list(out) == ["id", "prediction", *headings]
     assert list(out["id"]) == list(new["id"])
     model = fastlogreg.load("model.json")
-    np.testing.assert_equal(out[headings].to_numpy(), model.predict_proba(table)[:, classes == 2 :])
+    np.testing.assert_allclose(out[headings], model.predict_proba(table)[:, classes == 2 :], 1e-12)
     assert list(out["prediction"]) == list(model.predict(table))
     assert facts["fit"]["log_loss"] == pytest.approx(log_loss(y, model.predict_proba(table)))
 

@@ -1,6 +1,5 @@
 """A fit's table of coefficients, and how it prints."""
 
-import html
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from fastlogreg.markup import html_table
 from fastlogreg.text import aligned, plain
 
 HEADINGS = ["coef", "std err", "z", "p", "2.5%", "97.5%", "odds ratio"]
@@ -111,15 +111,7 @@ class Summary:
         return "\n".join([self._title(), "", *aligned(self._cells()), "", *self._footer()])
 
     def _repr_html_(self) -> str:
-        def line(cells: list[str], tag: str) -> str:
-            return "<tr>" + "".join(f"<{tag}>{html.escape(c)}</{tag}>" for c in cells) + "</tr>"
-
-        head, *body = self._cells()
-        title, footer = html.escape(self._title()), "<br>".join(map(html.escape, self._footer()))
-        rows = "".join(line(cells, "td") for cells in body)
-        rows = f"<thead>{line(head, 'th')}</thead><tbody>{rows}</tbody>"
-        ignore = "tex2jax_ignore mathjax_ignore"  # a name with $ signs is not a formula
-        return f'<div class="{ignore}"><p>{title}</p><table>{rows}</table><p>{footer}</p></div>'
+        return html_table(self._title(), self._cells(), self._footer())
 
     def labels(self) -> list[str]:
         """The name of each coefficient, in the order of `coef.ravel()`."""

@@ -101,7 +101,7 @@ def problem_from(dataset: Dataset, reading: Reading) -> Problem:
         raise ValueError(" ".join(["There are no rows to fit.", *dataset.notes()[-3:]]))
     classes = target.classes(census.labels) if target else np.array(sorted(census.labels))
     check_count(classes)
-    if census.columns:
+    if census.columns or (dataset.origin and not encoding):
         try:
             encoding, notes = encoding_for(census.columns, *reading[1:4])
         except ReadAsNumbersError as error:

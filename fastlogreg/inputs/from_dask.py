@@ -22,7 +22,7 @@ def from_dask(data: Data, reading: Reading, is_reread: bool) -> Dataset:
         aligned = dask.persist(*aligned)
     columns = [np.ravel(a.to_delayed()) if is_dask(a) else [a] * count(data.X) for a in aligned]
     pieces = [dask.delayed(Data, pure=False)(*piece) for piece in zip(*columns, strict=True)]
-    parts = DaskParts(pieces).map(
+    parts = DaskParts(pieces, held=aligned).map(
         lambda n, piece: prepared(piece, reading, f"Row {{}} of part {n}")
     )
     return Dataset(parts.kept() if stays and is_table else parts)

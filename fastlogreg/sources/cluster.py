@@ -18,15 +18,16 @@ def has_cluster() -> bool:
 
 
 class DaskParts(Parts):
-    def __init__(self, parts: list[Any], tasks: tuple[Task, ...] = ()) -> None:
-        self.parts, self.tasks = parts, tasks
+    def __init__(self, parts: list[Any], tasks: tuple[Task, ...] = (), held: Any = None) -> None:
+        """Workers keep persisted data only while someone has the collection: `held` is those."""
+        self.parts, self.tasks, self.held = parts, tasks, held
 
     def __reduce__(self) -> Any:
         """A task may mention the source that it runs on, but must not carry its graph along."""
         return DaskParts, ([],)
 
     def map(self, task: Task) -> "DaskParts":
-        return DaskParts(self.parts, (*self.tasks, task))
+        return DaskParts(self.parts, (*self.tasks, task), self.held)
 
     def fold(self, task: Task, combine: Callable[[Any, Any], Any]) -> Any:
         results, merge = self.map(task).delayed(), dask.delayed(in_order, pure=False)
@@ -39,7 +40,8 @@ class DaskParts(Parts):
         return self.map(task).delayed()[number].compute()
 
     def kept(self) -> "DaskParts":
-        return DaskParts(list(dask.persist(*self.delayed())))
+        persisted = dask.persist(*self.delayed())
+        return DaskParts(list(persisted), held=persisted)
 
     def delayed(self) -> list[Any]:
         tasks = self.tasks

@@ -42,8 +42,11 @@ class StreamedRows(Source):
 
     @classmethod
     def of(cls, parts: Parts, rows: int, weighty_part: int, n_jobs: int | None) -> "StreamedRows":
-        sample = parts.apply(lambda _, part: Sample.of(part.spread(PROBE_ROWS)), weighty_part)
-        X, targets = sample.pieces[0]
+        def task(_: int, part: MemoryRows) -> tuple[Any, Targets]:
+            typical = part.spread(PROBE_ROWS)
+            return typical.X, typical.targets
+
+        X, targets = parts.apply(task, weighty_part)
         return cls(parts, rows, rows_of(X, targets, n_jobs))
 
     @property
