@@ -26,6 +26,17 @@ PARTS = {
         "glum",
         "scikit-learn newton-cholesky",
     ],
+    "tables": [
+        "fastlogreg",
+        "pandas, scikit-learn",
+        "Polars, scikit-learn",
+        "Polars, glum",
+        "glum irls-ls",
+        "glum lbfgs",
+        "dask-ml lbfgs",
+        "dask-ml newton",
+        "dask-ml admm",
+    ],
     "start": ["start-up"],
     "ladder": [*RUNGS, *DESCENDERS],
 }

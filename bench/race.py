@@ -4,11 +4,12 @@ import math
 import signal
 import time
 
+import numpy as np
 import pytest
 
 from bench.judge import ACCURACY
 
-LONGEST_FIT = 60  # seconds
+LONGEST_FIT = 150  # seconds
 
 
 def timed(fit, tol, limit=LONGEST_FIT):
@@ -47,3 +48,17 @@ def loosest_tolerance(fit, excess, time_to_beat, exponent=-2.0):
             failing = exponent
             exponent -= max(0.5, min(2, math.floor(math.log10(gap / ACCURACY)) / 2))
     pytest.skip("short of the accuracy at every tolerance")
+
+
+def race(benchmark, job, name, run, excess, exponent=-3.0, patience=10):
+    """Time `run(tol)`: ours on its defaults, a peer at its loosest tolerance that is accurate.
+
+    A peer that takes more seconds than `patience`, and is still inaccurate, is dropped.
+    """
+    if name == "fastlogreg":
+        tol, (answer, seconds) = None, timed(run, None)
+    else:
+        tol, answer, seconds = loosest_tolerance(run, excess, patience, exponent)
+    assert excess(answer) <= ACCURACY
+    benchmark.group = benchmark.extra_info["job"] = job
+    benchmark.pedantic(run, (tol,), rounds=int(np.clip(3 / seconds, 1, 5)))

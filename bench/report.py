@@ -130,12 +130,14 @@ def fit_tables(cases):
 
 
 def workflow_table(cases):
-    jobs, rows = defaultdict(dict), []
+    jobs, notes, rows = defaultdict(dict), defaultdict(str), []
     for case in cases:
         jobs[case["extra_info"]["job"]][case["params"]["name"]] = 1e3 * case["stats"]["min"]
+        notes[case["extra_info"]["job"]] += case["extra_info"].get("note", "")
     for job, times in jobs.items():
         ours = times.pop("fastlogreg", None)
         peers = "; ".join(f"{who} {figures(time)}" for who, time in times.items())
+        job += f" ({notes[job]})" * bool(notes[job])
         rows.append([job, figures(ours), peers, ratio(min(times.values(), default=None), ours)])
     return table(["job", "fastlogreg", "peers", "against the fastest"], rows)
 
@@ -173,6 +175,8 @@ def sections(results, folder):
         parts += ["## Fits, to 1e-6 of the optimum", *fit_tables(cases)]
     if cases := load(results, "workflows"):
         parts += ["## Other jobs", workflow_table(cases)]
+    if cases := load(results, "tables"):
+        parts += ["## Tables, files and Dask", workflow_table(cases)]
     if cases := load(results, "start"):
         rows = [[case["params"]["case"], figures(1e3 * case["stats"]["min"])] for case in cases]
         parts += ["## A process that imports and fits 1,000 x 20", table(["library", "time"], rows)]

@@ -11,11 +11,10 @@ import fastlogreg
 from bench import judge
 from bench.contenders import careful_loss_and_gradient
 from bench.problems import PROBLEMS, two_classes
-from bench.race import loosest_tolerance, timed
+from bench.race import loosest_tolerance, race
 from fastlogreg.sources.base import Targets
 from fastlogreg.sources.matrices import rows_of
 
-PATIENCE = 10  # seconds: a peer that is slower and still inaccurate is dropped
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
@@ -30,17 +29,6 @@ def load(pytestconfig):
         return data or pytest.skip("not in the folder given by --data")
 
     return load
-
-
-def race(benchmark, job, name, run, excess, exponent=-3.0):
-    """Time `run(tol)`: ours on its defaults, a peer at its loosest tolerance that is accurate."""
-    if name == "fastlogreg":
-        tol, (answer, seconds) = None, timed(run, None)
-    else:
-        tol, answer, seconds = loosest_tolerance(run, excess, PATIENCE, exponent)
-    assert excess(answer) <= judge.ACCURACY
-    benchmark.group = benchmark.extra_info["job"] = job
-    benchmark.pedantic(run, (tol,), rounds=int(np.clip(3 / seconds, 1, 5)))
 
 
 def our_path(X, y, Cs):

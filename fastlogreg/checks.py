@@ -68,8 +68,7 @@ def as_numbers(values: Any, name: str, dtypes: tuple[np.dtype[Any], ...] = FLOAT
             values = values.astype(dtypes[0])
         except ValueError as error:
             raise ValueError(f"{name} must hold numbers: {error}") from None
-    is_usable = values.flags.forc and values.flags.aligned
-    return np.asarray(values if is_usable else values.copy(order="K"))
+    return np.asarray(values if values.flags.forc else values.copy(order="K"))
 
 
 def _from_pandas(table: Any, name: str) -> Any:

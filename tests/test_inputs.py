@@ -91,7 +91,7 @@ COLUMN = [[0.0], [1.0], [2.0]]
     ("X", "y", "weights", "message"),
     [
         (pd.DataFrame({"a": pd.array([1, None, 2])}), [0, 1, 0], None, r"row 1, column 0 \('a'\)"),
-        (pd.DataFrame({"a": ["x", "y", "z"]}), [0, 1, 0], None, "Column 'a' must hold numbers"),
+        (np.array([["x"], ["y"], ["z"]]), [0, 1, 0], None, "X must hold numbers"),
         (np.ma.masked_equal(COLUMN, 2), [0, 1, 0], None, "NaN at row 2"),
         (np.empty((0, 1)), [], None, "no rows"),
         ([0.0, 1.0], [0, 1], None, "Reshape"),
@@ -110,3 +110,12 @@ COLUMN = [[0.0], [1.0], [2.0]]
 def test_bad_data_is_named(X, y, weights, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegression().fit(X, y, weights)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_floats_at_odd_addresses(order):
+    X, y = random_data(50_000, 9)
+    odd = np.ndarray(X.shape, float, np.empty(X.nbytes + 1, "u1"), offset=1, order=order)
+    odd[:] = X
+    fits = (LogisticRegression().fit(same, y).coef_ for same in (odd, odd.copy(order)))
+    np.testing.assert_equal(*fits)

@@ -18,7 +18,7 @@ X3, Y3 = random_data(100, 2, classes=3)
 CASES = {
     "table": (
         unpenalised(missing="mean"),
-        TABLE.mask(TABLE.iloc[0] == TABLE),
+        TABLE.mask(np.eye(9, 4, dtype=bool)[np.arange(200) % 9]),
         np.take(["é", "b"], Y),
     ),
     "options": (

@@ -44,7 +44,7 @@ OPTIONS = {
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options, silence_logs=50) as cluster, Client(cluster) as client:
         yield client
 
@@ -181,7 +181,7 @@ def test_faults_are_named_away_from_memory_too(mapped):
 
 def test_dask_arrays_on_a_cluster(client):
     X, y = random_data(60_000, 6)
-    rows, labels = da.from_array(X, (7000, 4)), da.from_array(np.take(["no", "yes"], y), 25_000)
+    rows, labels = da.from_array(X, (1700, 4)), da.from_array(np.take(["no", "yes"], y), 25_000)
     model = unpenalised().fit(rows, labels)
     assert_optimal(model, X, y)
     plain = unpenalised().fit(X, y).summary(X, y)
@@ -194,7 +194,7 @@ def test_dask_arrays_on_a_cluster(client):
 def test_a_dask_frame_on_a_cluster(client):
     table, y = random_table(3000)
     frame = dd.from_pandas(table.assign(y=y), 6)
-    frame = frame[frame.index >= 700]  # which leaves a partition empty
+    frame = frame.map_partitions(lambda part: part.loc[700:])  # which leaves one empty
     model = LogisticRegression().fit(frame.drop(columns="y"), frame["y"])
     assert_optimal(model, indicators(table[700:]).to_numpy(), y[700:])
     np.testing.assert_equal(model.predict_proba(frame).compute(), model.predict_proba(table[700:]))

@@ -149,7 +149,7 @@ def test_missing_numbers_are_filled_only_on_request(as_array):
     )
     table.loc[5::7, "age"] = np.nan
     X = table.to_numpy() if as_array else table
-    with pytest.raises(ValueError, match="(?i)row 5.*NaN|NaN at row 5"):
+    with pytest.raises(ValueError, match=r"(?i)row 5.*NaN|NaN at row 5"):
         LogisticRegression().fit(X, Y)
     is_gap = table["age"].isna()
     filled = table.fillna({"age": np.average(table["age"][~is_gap], weights=weights[~is_gap])})

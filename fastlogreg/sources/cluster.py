@@ -9,7 +9,7 @@ import numpy as np
 from fastlogreg.sources.parts import Parts, Task
 from fastlogreg.sources.threads import serial_blas
 
-FAN_IN = 16
+FAN_IN = 32  # results that one worker, or at last this process, combines
 
 
 def has_cluster() -> bool:
@@ -31,10 +31,10 @@ class DaskParts(Parts):
 
     def fold(self, task: Task, combine: Callable[[Any, Any], Any]) -> Any:
         results, merge = self.map(task).delayed(), dask.delayed(in_order, pure=False)
-        while len(results) > 1:  # the tree depends on the count alone, and so do the bits
+        while len(results) > FAN_IN:  # the tree depends on the count alone, and so do the bits
             groups = [results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN)]
             results = [merge(combine, *group) for group in groups]
-        return results[0].compute(optimize_graph=False)
+        return in_order(combine, *dask.compute(*results, optimize_graph=False))
 
     def apply(self, task: Task, number: int) -> Any:
         return self.map(task).delayed()[number].compute()

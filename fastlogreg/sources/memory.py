@@ -250,6 +250,8 @@ class MemoryRows(Source):
         """Some rows or columns in the same memory order, so that the same compiled code serves."""
         lines, axis = (self.X, axis) if self.by_rows else (self.X.T, 1 - axis)
         shape = (len(lines), len(numbers)) if axis else (len(numbers), lines.shape[1])
+        if not lines.flags.aligned:  # as blocks that Dask has moved are; `take` would copy it all
+            lines = lines.view(f"V{lines.itemsize}")
         out = np.empty(shape, lines.dtype)
 
         def copy(start: int, stop: int) -> None:
@@ -259,4 +261,4 @@ class MemoryRows(Source):
                 lines.take(numbers[start:stop], axis=0, out=out[start:stop], mode="clip")
 
         fold(copy, blocks_for(len(out), 2 * shape[1] + 32), self.n_jobs)
-        return out if self.by_rows else out.T
+        return (out if self.by_rows else out.T).view(self.X.dtype)

@@ -1,4 +1,4 @@
-"""Some rows of a table, as columns of float64 or of coded text."""
+"""Some rows of a table, as columns of floats or of coded text."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -115,7 +115,9 @@ def typed(name: str, array: Any, as_text: bool, is_from_text_file: bool = False)
     if pa.types.is_dictionary(kind):
         return Text.of(array, is_category=True)
     if not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):
-        return Text.of(array) if as_text else np.asarray(array.cast(pa.float64(), safe=False))
+        if as_text:
+            return Text.of(array)
+        return np.asarray(array if kind == pa.float32() else array.cast(pa.float64(), safe=False))
     if is_from_text_file and not as_text and (numbers := cells.as_numbers(array)) is not None:
         return numbers
     return Text.of(array, is_string=not is_from_text_file)

@@ -96,7 +96,7 @@ def tally_text(frame: Frame, column: Text, weights: np.ndarray | None) -> Tally:
 
 
 def weighted_sum(numbers: np.ndarray, weights: np.ndarray | None) -> float:
-    return float(numbers.sum() if weights is None else numbers @ weights)
+    return float(numbers.sum(dtype=float) if weights is None else numbers @ weights)
 
 
 def distinct(levels: tuple[Any, ...]) -> Any:
