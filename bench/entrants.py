@@ -1,7 +1,7 @@
 """The libraries in the race to fit. To add one, write a function like these and list it.
 
-An entrant takes (X, y, C, l1_ratio), does whatever preparation should not be timed, and returns
-`fit(tol) -> (coef, intercept)`. One that is not installed, or cannot fit the problem, is skipped.
+An entrant takes (X, y, C, l1_ratio, weights), does whatever preparation should not be timed, and
+returns `fit(tol) -> (coef, intercept)`. One that is absent, or cannot fit the problem, is skipped.
 """
 
 import os
@@ -20,40 +20,42 @@ def require(condition, what):
         raise NotImplementedError(f"needs {what}")
 
 
-def fitted(model, X, y):
-    model.fit(X, y)
+def fitted(model, X, y, weights=None):
+    model.fit(X, y) if weights is None else model.fit(X, y, sample_weight=weights)
     return model.coef_, model.intercept_
 
 
-def fastlogreg(X, y, C, l1_ratio):
+def fastlogreg(X, y, C, l1_ratio, weights=None):
     from fastlogreg import LogisticRegression
 
-    return lambda tol: fitted(LogisticRegression(C=C, l1_ratio=l1_ratio), X, y)
+    return lambda tol: fitted(LogisticRegression(C=C, l1_ratio=l1_ratio), X, y, weights)
 
 
-def scikit_learn(package, solver, X, y, C, l1_ratio):
+def scikit_learn(package, solver, X, y, C, l1_ratio, weights=None):
     model = import_module(f"{package}.linear_model").LogisticRegression
-    require(not l1_ratio, "the L2 penalty")
+    require(bool(l1_ratio) == (solver == "saga"), "another penalty")
     size = X.shape[1] * max(1, y.max())
     require(solver != "newton-cholesky" or size < MOST_FOR_A_HESSIAN, "fewer coefficients")
     require(package == "sklearn" or not sparse.issparse(X), "dense X")
-    return lambda tol: fitted(model(C=C, solver=solver, tol=tol, max_iter=PATIENCE), X, y)
+    model = partial(model, C=C, l1_ratio=l1_ratio, solver=solver, max_iter=PATIENCE)
+    return lambda tol: fitted(model(tol=tol), X, y, weights)
 
 
-def glum(X, y, C, l1_ratio):
+def glum(X, y, C, l1_ratio, weights=None):
     from glum import GeneralizedLinearRegressor
 
     require(y.max() == 1, "two classes")
     require(l1_ratio or X.shape[1] < MOST_FOR_A_HESSIAN, "fewer coefficients")
     X = X.tocsc() if sparse.issparse(X) else X
-    model = partial(GeneralizedLinearRegressor, family="binomial", alpha=1 / (C * len(y)))
-    return lambda tol: fitted(model(l1_ratio=l1_ratio, gradient_tol=tol), X, y)
+    total = len(y) if weights is None else weights.sum()
+    model = partial(GeneralizedLinearRegressor, family="binomial", alpha=1 / (C * total))
+    return lambda tol: fitted(model(l1_ratio=l1_ratio, gradient_tol=tol), X, y, weights)
 
 
-def skglm(X, y, C, l1_ratio):
+def skglm(X, y, C, l1_ratio, weights=None):
     from skglm import GeneralizedLinearEstimator, datafits, penalties, solvers
 
-    require(y.max() == 1, "two classes")
+    require(y.max() == 1 and weights is None, "two classes and no weights")
     require(l1_ratio, "an L1 penalty, which its working sets are for")
     X = X.tocsc() if sparse.issparse(X) else X
 
@@ -66,10 +68,11 @@ def skglm(X, y, C, l1_ratio):
     return fit
 
 
-def liblinear(X, y, C, l1_ratio):
+def liblinear(X, y, C, l1_ratio, weights=None):
     from liblinear import liblinearutil
 
     require(y.max() == 1 and l1_ratio in (0, 1), "two classes, and L1 or L2")
+    require(weights is None, "no weights")
     problem = liblinearutil.problem(y, sparse.csr_matrix(X), bias=1)
 
     def fit(tol):
@@ -92,4 +95,5 @@ ENTRANTS = {
     "scikit-learn newton-cg": partial(scikit_learn, "sklearn", "newton-cg"),
     "scikit-learn lbfgs": partial(scikit_learn, "sklearn", "lbfgs"),
     "glum": glum,
+    "scikit-learn saga": partial(scikit_learn, "sklearn", "saga"),
 }

@@ -14,24 +14,28 @@ def class_scores(X, coef, intercept):
     return np.column_stack([np.zeros(len(Z)), Z]) if Z.shape[1] == 1 else Z
 
 
-def objective(X, y, C, l1_ratio, coef, intercept):
+def objective(X, y, C, l1_ratio, coef, intercept, weights=None):
     Z = class_scores(X, coef, intercept)
     losses = np.logaddexp.reduce(Z, axis=1) - Z[np.arange(len(y)), y.astype(int)]
+    losses = losses if weights is None else losses * weights
     penalty = (1 - l1_ratio) * np.sum(np.square(coef)) / 2 + l1_ratio * np.sum(np.abs(coef))
     return float(C * losses.sum() + penalty)
 
 
-def dual(X, y, C, l1_ratio, coef, intercept):
+def dual(X, y, C, l1_ratio, coef, intercept, weights=None):
     """A value that the objective cannot go below, given an intercept that is at its best."""
     P = softmax(class_scores(X, coef, intercept), axis=1)
     Y = y[:, None] == np.arange(P.shape[1])
-    residual = (P - Y)[:, -len(coef) :]
+    weights = 1 if weights is None else weights[:, None]
+    residual = weights * (P - Y)[:, -len(coef) :]
     pull = C * np.abs(X.T @ residual)
     shrink = 1 / max(1, pull.max()) if l1_ratio == 1 else 1
     cost = (
         0 if l1_ratio == 1 else np.square(np.maximum(pull - l1_ratio, 0)).sum() / (2 - 2 * l1_ratio)
     )
-    return float(C * (entr(Y + shrink * (P - Y)).sum() + residual.sum(axis=0) @ intercept) - cost)
+    return float(
+        C * ((weights * entr(Y + shrink * (P - Y))).sum() + residual.sum(axis=0) @ intercept) - cost
+    )
 
 
 def certified(X, y, C, l1_ratio, coef, intercept):

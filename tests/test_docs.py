@@ -4,6 +4,7 @@ import doctest
 import inspect
 import os
 import re
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -89,3 +90,14 @@ def test_the_walk_in_the_debugger_shows_what_the_lesson_says(tmp_path):
     assert expected
     for number, shown in expected.items():
         assert shown in replies[number]
+
+
+def test_the_commands_on_the_command_line_page_work(run):
+    page = (
+        (ROOT / "docs" / "command-line.md")
+        .read_text("utf-8")
+        .replace("examples", f"'{ROOT}'/examples")
+    )
+    commands = re.findall(r"^fastlogreg (.*)", page, re.MULTILINE)
+    assert [run(*shlex.split(command)).status for command in commands] == [0, 0]
+    assert len(Path("predictions.csv").read_text().splitlines()) == 25_001

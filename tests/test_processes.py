@@ -1,5 +1,6 @@
 """Threads, forks, interrupts and imports."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -8,12 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import numpy as np
+import psutil
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from fastlogreg import LogisticRegression
+from fastlogreg import LogisticRegression, scan
 from fastlogreg.sources.threads import fold, spans, thread_count
-from tests.truth import parameters, random_data
+from tests.truth import parameters, random_data, random_table
 
 
 def run(script, **variables):
@@ -105,3 +107,26 @@ print(len(compiled.buffer))
 def test_importing_loads_nothing_heavy():
     script = "import sys, fastlogreg.cli; print({'numba', 'numpy', 'sklearn'} & set(sys.modules))"
     assert run(script) == "set()"
+
+
+def test_a_thousand_fits_leave_nothing_behind(tmp_path):
+    (table, y), process = random_table(100), psutil.Process()
+    table.assign(y=y).to_csv(tmp_path / "data.csv", index=False)
+    large, streamed = random_data(30_000, 10), scan(tmp_path / "data.csv", memory=0)
+
+    def usage_after(fits):
+        for number in range(fits):
+            data = (
+                (streamed, "y") if number % 50 == 0 else (table, y) if number % 10 == 0 else large
+            )
+            LogisticRegression(n_jobs=2).fit(*data)
+        gc.collect()
+        return np.array(
+            [process.memory_info().rss / 2**20, process.num_threads(), len(process.open_files())]
+        )
+
+    before = usage_after(100)
+    megabytes, threads, files = usage_after(1000) - before
+    assert megabytes < 30
+    assert threads <= 2  # pools start their threads as they come to need them
+    assert files <= 0
