@@ -56,7 +56,11 @@ def gradient(
 def loss_and_gradient(
     X: Any, y: Any, w: Any, b: float, *, n_jobs: int | None = None
 ) -> tuple[float, np.ndarray, float]:
-    """(loss, ∂loss/∂w, ∂loss/∂b) from one read of X."""
+    """(loss, ∂loss/∂w, ∂loss/∂b) from one read of X.
+
+    >>> loss_and_gradient([[1.0], [2.0]], [0, 1], [0.0], 0.0)
+    (0.6931471805599453, array([-0.25]), 0.0)
+    """
     value, slopes = _means(labelled_rows(X, y, n_jobs), w, b, with_gradient=True)
     return value, slopes[0, 1:], float(slopes[0, 0])
 

@@ -1,4 +1,11 @@
-"""Pictures of fits. Each draws on `ax`, or on a new figure, and returns the axes."""
+"""Pictures of fits. Each draws on `ax`, or on a new figure, and returns the axes.
+
+>>> from fastlogreg import logistic_path
+>>> axes = path(logistic_path([[0.0], [1.0], [2.0], [3.0]], [0, 1, 0, 1], Cs=3))
+>>> axes.get_xlabel()
+'C'
+>>> pyplot.close(axes.figure)
+"""
 
 from typing import Any
 

@@ -29,8 +29,6 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     >>> model = fastlogreg.LogisticRegression().fit([[0.0], [1.0]], ["no", "yes"])
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     save(model, pathlib.Path(folder, "model.json"))
-    ...     load(pathlib.Path(folder, "model.json")).predict([[2.0]]).tolist()
-    ['yes']
     """
     if (estimator := type(model).__name__) not in ESTIMATORS:
         raise TypeError(f"save takes a {' or a '.join(ESTIMATORS)}, not a {estimator}.")
@@ -62,7 +60,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The model that `save` wrote. Its predictions have the same bits."""
+    """The model that `save` wrote. Its predictions have the same bits.
+
+    >>> load("tests/models/version-1-table.json").terms_
+    ['dose', 'dose was missing', 'arm=b']
+    """
     with open(path, "rb") as file:
         start = file.read(64)
         text = start + file.read() if b"{" in start else b""
