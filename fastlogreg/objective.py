@@ -81,16 +81,20 @@ class Objective:
 
     def evaluate(self, theta: np.ndarray, lottery: Lottery | None = None) -> Point:
         value, gradient, mass, sample = self.source.sweep(self.centre, theta, lottery)
-        pull = self.penalty.ridge * theta
+        cost, pull = self.penalty.at(theta)
+        value += cost
         gradient += pull
-        value += float(np.vdot(pull, theta)) / 2
-        if self.penalty.kinks:
-            value += self.penalty.kinks.value(theta)
         if not self.fit_intercept:
             gradient[:, 0] = 0
         if self.is_balanced:  # the classes' slopes add up to zero; rounding must not say otherwise
             gradient[self.commonest] -= gradient.sum(axis=0)
         return Point(theta, value, gradient, mass, sample)
+
+    def repenalised(self, point: Point, penalty: Penalty) -> Point:
+        """A point of the objective with that penalty, as one of this."""
+        (cost, pull), (old_cost, old_pull) = self.penalty.at(point.theta), penalty.at(point.theta)
+        gradient = point.gradient - old_pull + pull
+        return point._replace(value=point.value - old_cost + cost, gradient=gradient)
 
     def scores(self, block: Block, theta: np.ndarray) -> Array:
         scores = block.scores(self.centre, theta)

@@ -69,16 +69,19 @@ class Family:
 
     def walk(self, Cs: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The coefficients and intercepts at each of the rising Cs."""
-        objective, hint = self.objective(Cs[0]), None
+        objective, answer = self.objective(Cs[0]), None
         recent: deque[tuple[float, np.ndarray]] = deque(maxlen=2)
         for C in Cs:
             objective = replace(objective, penalty=self.penalty(C))
             answer = solve(
-                objective, self.tol, next_start(recent, C, objective), Progress(self.max_iter), hint
+                objective,
+                self.tol,
+                next_start(recent, C, objective),
+                Progress(self.max_iter),
+                answer,
             )
             warn(shortfall(self.problem, objective, answer), stacklevel=4)
             recent.append((C, answer.theta))
-            hint = answer.gradient
             yield objective.coefficients(answer.theta)
 
 

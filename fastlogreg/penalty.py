@@ -92,6 +92,13 @@ class Penalty:
         """Which columns have no penalty."""
         return np.asarray(self.ridge + self.kinks.l1 == 0 if self.kinks else self.ridge == 0)
 
+    def at(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value, and the gradient of the smooth part."""
+        pull = self.ridge * theta
+        return float(np.vdot(pull, theta)) / 2 + (
+            self.kinks.value(theta) if self.kinks else 0
+        ), pull
+
     def columns(self, numbers: np.ndarray) -> "Penalty":
         kinks = self.kinks and Kinks(*(part[numbers] for part in vars(self.kinks).values()))
         return Penalty(self.ridge[numbers], kinks)

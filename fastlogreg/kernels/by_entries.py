@@ -45,7 +45,7 @@ def add_gradient(X: Csr, tile: Tile, centre: Array, residual: Array, dw: Array) 
             dw[columns[e]] += r * data[e]
 
 
-def scores_together(X: Csr, tile: Tile, centre: Array, coef: Array, z: Array) -> None:
+def scores_together(X: Csr, tile: Tile, centre: Array, coef: Array, z: Array, many: bool) -> None:
     """A column's weights for all classes lie side by side, so an entry misses the cache once."""
     data, columns, indptr = X
     scores = np.zeros(len(coef))
@@ -58,7 +58,9 @@ def scores_together(X: Csr, tile: Tile, centre: Array, coef: Array, z: Array) ->
             z[k, t], scores[k] = z[k, t] + scores[k], 0.0
 
 
-def gradients_together(X: Csr, tile: Tile, centre: Array, residual: Array, out: Array) -> None:
+def gradients_together(
+    X: Csr, tile: Tile, centre: Array, residual: Array, out: Array, many: bool
+) -> None:
     data, columns, indptr = X
     row = np.empty(len(out))
     for t in range(tile.length):

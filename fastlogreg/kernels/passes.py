@@ -12,13 +12,15 @@ from fastlogreg.kernels.tiles import Tile, load, store, tile_at
 
 
 @loop
-def score_tile(X: Array, tile: Tile, offset: Array, centre: Array, coef: Array, z: Array) -> None:
+def score_tile(
+    X: Array, tile: Tile, offset: Array, many: bool | None, centre: Array, coef: Array, z: Array
+) -> None:
     for k in range(len(coef)):
         if len(offset):
             load(tile, offset[k], 0.0, z[k])
         for i in range(tile.lanes * tile.length):
             z[k, i] = coef[k, 0] + (z[k, i] if len(offset) else 0.0)
-    storage.add_all_scores(X, tile, centre, coef, z)
+    storage.add_all_scores(X, tile, centre, coef, z, many)
 
 
 @kernel
@@ -52,7 +54,7 @@ def sweep(
         slots = tile.lanes * tile.length
         load(tile, y, 0.0, label)
         load(tile, weights, 1.0, weight)
-        score_tile(X, tile, offset, centre, coef, z)
+        score_tile(X, tile, offset, many, centre, coef, z)
         if many is None:
             loss += links.two_class_link(
                 slots, label, weight, len(weights) > 0, z, residual, curvature, spare[0]
@@ -64,7 +66,7 @@ def sweep(
             for i in range(slots):
                 db += residual[k, i]
             gradient[k, 0] += db
-        storage.add_all_gradients(X, tile, centre, residual, gradient)
+        storage.add_all_gradients(X, tile, centre, residual, gradient, many)
         for i in range(slots):
             mass += curvature[i]
         if len(chance):
@@ -99,7 +101,7 @@ def predict(
     for first in range(start, start + (stop - start + lanes - 1) // lanes, length):
         tile = tile_at(first, start, stop, lanes, length)
         slots = tile.lanes * tile.length
-        score_tile(X, tile, offset, centre, coef, z)
+        score_tile(X, tile, offset, many, centre, coef, z)
         for i in range(slots):
             zero_if_finite += 0 * z[0, i]
         if as_probabilities:

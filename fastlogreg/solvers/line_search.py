@@ -34,7 +34,7 @@ def line_search(
     best, near, far = start, Trial(0.0, start.value, initial), None
     step, widths = 1.0, [math.inf, math.inf]
     for number in range(MOST_TRIALS if initial < 0 else 0):
-        theta = start.theta + step * direction
+        theta = start.theta + (direction if step == 1 else step * direction)
         point = objective.evaluate(kinks.clip(theta) if kinks else theta, lottery)
         trial = Trial(step, point.value, slope_at(point))
         # By convexity a negative slope proves a gain, even one too small to show in the value.

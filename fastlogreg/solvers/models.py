@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastlogreg.curvature import Curvature, fitted
+from fastlogreg.kernels.vectors import solve_diagonal
 from fastlogreg.objective import Objective, Point
 from fastlogreg.solvers.factor import factorise
 from fastlogreg.solvers.secants import Secants
@@ -103,7 +104,7 @@ class Factored(Hessian):
     ) -> None:
         super().__init__(rows, theta, scale, is_exact)
         self.factor = factorise(self.curvature, method)
-        self.squares, self.secants = self.factor.diagonal, Secants(theta.size)
+        self.squares, self.secants = self.factor.diagonal, Secants(rows)
 
     def direction(self, point: Point) -> np.ndarray:
         return self.secants.direction(point, self.factor.solve(point.gradient))
@@ -139,26 +140,21 @@ class Diagonal(Model):
 
     @cached_property
     def secants(self) -> Secants:
-        return Secants(self.theta.size, least_stretch=0.0)  # its gap does not rest on the step
+        return Secants(self.rows, least_stretch=0.0)  # its gap does not rest on the step
 
     def direction(self, point: Point) -> np.ndarray:
-        return self.secants.direction(point, self.solve(point.gradient))
+        solved, self.bound = self.solve(point.gradient)
+        return self.secants.direction(point, solved)
 
-    def solve(self, gradient: np.ndarray, moves: np.ndarray | None = None) -> np.ndarray:
-        solution = gradient - gradient[:, :1] * self.mean
-        solution *= self.unit
-        solution *= self.unit if moves is None else self.unit * moves
-        solution[:, 0] -= solution @ self.mean
-        return np.asarray(solution)
+    def solve(self, gradient: np.ndarray) -> tuple[np.ndarray, float]:
+        """And the gap if only the penalty gave curvature, since a diagonal misses correlations."""
+        solution = np.empty(gradient.shape)
+        return solution, solve_diagonal(
+            gradient, self.mean, self.unit, self._flattest_unit, solution
+        )
 
     def gap(self, point: Point, direction: np.ndarray) -> float:
-        return self.bound(point.gradient)
-
-    def bound(self, gradient: np.ndarray) -> float:
-        """The gap if only the penalty gave curvature, since a diagonal misses correlations."""
-        centred = gradient - gradient[:, :1] * self.mean
-        centred *= self._flattest_unit
-        return float(np.vdot(centred, centred)) / 2
+        return self.bound
 
     @cached_property
     def _flattest_unit(self) -> np.ndarray:
@@ -178,8 +174,8 @@ class Pooled(Diagonal):
         gram.flat[:: len(gram) + 1] = np.where(diagonal > 0, diagonal, 1)
         self.R, self.failed = lapack.dpotrf(gram.T, overwrite_a=True)
 
-    def solve(self, gradient: np.ndarray, moves: np.ndarray | None = None) -> np.ndarray:
-        if self.failed:
-            return super().solve(gradient)
-        scale = self.curvature.scale
-        return np.ascontiguousarray(lapack.dpotrs(self.R, (gradient * scale).T)[0].T * scale)
+    def solve(self, gradient: np.ndarray) -> tuple[np.ndarray, float]:
+        (solution, bound), scale = super().solve(gradient), self.curvature.scale
+        if not self.failed:
+            solution[:] = lapack.dpotrs(self.R, (gradient * scale).T)[0].T * scale
+        return solution, bound

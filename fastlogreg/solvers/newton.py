@@ -11,7 +11,7 @@ from fastlogreg.objective import Objective, Point
 from fastlogreg.solvers.line_search import line_search
 from fastlogreg.solvers.models import Factored
 from fastlogreg.solvers.plan import Plan, pass_time, sample_unit
-from fastlogreg.solvers.stopping import Answer, Goal, Judge, Outcome
+from fastlogreg.solvers.stopping import Answer, Goal, Judge, Outcome, Trail
 from fastlogreg.sources.base import PROBE_ROWS
 
 PILOT_SHARE = 1 / 32
@@ -46,6 +46,14 @@ def minimise(plan: Plan, start: np.ndarray | None, goal: Goal, progress: Progres
     return descend(point, plan, goal, progress)
 
 
+def resume(plan: Plan, trail: Trail, goal: Goal, progress: Progress) -> Answer:
+    """The first model is built on the same rows as the trail's last."""
+    point, model = plan.objective.repenalised(trail.point, trail.penalty), trail.model
+    plan.guide, rows = (model, point.mass), model.rows.source
+    progress.record(point)
+    return descend(point._replace(sample=lambda: rows), plan, goal, progress)
+
+
 def descend(point: Point, plan: Plan, goal: Goal, progress: Progress) -> Answer:
     objective, judge = plan.objective, Judge(plan.objective, goal)
     is_cold = not point.theta[:, 1:].any()
@@ -57,7 +65,7 @@ def descend(point: Point, plan: Plan, goal: Goal, progress: Progress) -> Answer:
         while not is_last:
             direction, steps = model.direction(point), steps + 1
             if answer := judge.after_step(model, point, direction):
-                return answer
+                return answer._replace(trail=Trail(point, model, objective.penalty))
             if is_cold and isinstance(model, Factored):
                 direction = direction * discriminant_stretch(objective, judge.gap)
             # The pass for a model's last step also draws the sample for the next.

@@ -19,6 +19,7 @@ MOST_FACTORED = 20_000  # parameters: the matrix takes 3.2 GB
 FEWEST_WORTH_SAMPLING = 2_000  # rows
 MOST_POOLED = 3_000  # columns
 WORTH_TRYING_DIAGONAL = 40  # passes that a factorisation must cost
+SPARSE_PATIENCE = 4  # sparse columns are seldom very correlated, so a diagonal usually does well
 CURVATURE_FLOOR = 0.02  # of the mean: rows that have none yet may gain some
 DIAGONAL_COST, GROUPED_STEPS = 10, 3
 LOTTERY_COST = 0.4
@@ -86,6 +87,8 @@ class Plan:
             if self.objective.shape[1] <= self.m:
                 return 0
         cost = factor_cost(self.objective, min(self.m, self.good_rows))
+        if not (self.objective.source.is_dense or self.objective.source.categories):
+            cost *= SPARSE_PATIENCE if size > 100 and self.objective.has_minimum else 1
         return math.inf if size > MOST_FACTORED else cost if cost > WORTH_TRYING_DIAGONAL else 0
 
     @property

@@ -91,8 +91,15 @@ class Orthant(Diagonal):
 
     def gap(self, point: Point, direction: np.ndarray) -> float:
         """As if all the slope lay along a direction 30 times flatter than any yet met."""
-        estimate = 30 * np.vdot(self.steepest, self.solve(self.steepest)) / (2 * self.flattest)
-        return float(min(estimate, self.bound(self.steepest)) if self.ridge.all() else estimate)
+        solved, bound = self.solve(self.steepest)
+        estimate = 30 * np.vdot(self.steepest, solved) / (2 * self.flattest)
+        return float(min(estimate, bound) if self.ridge.all() else estimate)
+
+    def _solve_for(self, moves: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        """With the other weights held still."""
+        solution = self.solve(slope)[0]
+        solution[:, 0] += np.where(moves, 0, solution) @ self.mean
+        return np.asarray(solution * moves)
 
     def _two_loop(self, moves: np.ndarray) -> np.ndarray:
         masked = [(step * moves, change * moves) for step, change in self.pairs]
@@ -101,9 +108,9 @@ class Orthant(Diagonal):
         for step, change, bend in reversed(pairs):
             shares.append(np.vdot(step, slope) / bend)
             slope -= shares[-1] * change
-        direction = self.solve(slope, moves)
+        direction = self._solve_for(moves, slope)
         if pairs:
-            direction *= pairs[-1][2] / np.vdot(pairs[-1][1], self.solve(pairs[-1][1], moves))
+            direction *= pairs[-1][2] / np.vdot(pairs[-1][1], self._solve_for(moves, pairs[-1][1]))
         for step, change, bend in pairs:
             direction += (shares.pop() - np.vdot(change, direction) / bend) * step
         return -direction

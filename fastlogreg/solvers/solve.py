@@ -2,18 +2,20 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fastlogreg.curvature import reach
 from fastlogreg.objective import NotFiniteError, Objective
+from fastlogreg.penalty import Penalty
 from fastlogreg.solvers.factor import Factor
-from fastlogreg.solvers.models import Factored
-from fastlogreg.solvers.newton import Progress, minimise
+from fastlogreg.solvers.models import Factored, Hessian
+from fastlogreg.solvers.newton import Progress, minimise, resume
 from fastlogreg.solvers.plan import MOST_FACTORED, Plan, pass_time
 from fastlogreg.solvers.separation import free_part, is_separated
 from fastlogreg.solvers.stopping import PROMISE, Answer, Goal, Outcome
 from fastlogreg.solvers.working_set import solve_on_working_sets
+from fastlogreg.sources.sparse import SparseRows
 
 DEFAULT_TOL = 1e-4
 
@@ -32,20 +34,23 @@ def solve(
     tol: float,
     start: np.ndarray | None,
     progress: Progress,
-    hint: np.ndarray | None = None,
+    neighbour: Answer | None = None,
 ) -> Answer:
-    """`hint` is the gradient of an answer to a neighbouring problem."""
+    """`neighbour` is the answer to the same objective with another penalty."""
     source, penalty, goal = objective.source, objective.penalty, goal_for(objective, tol)
     (m, n), kinks = source.shape, penalty.kinks
     if kinks and kinks.l1.any() and n > max(100, m / 200):
+        hint = neighbour.gradient if neighbour else None
         answer = solve_on_working_sets(objective, kinks, start, hint, goal, progress)
     elif (
         not kinks
         and objective.has_minimum
-        and not source.is_dense
-        and n > max(100, m * source.entries / 2)
+        and type(source) is SparseRows
+        and n > 100
+        and math.prod(objective.shape) > m * source.entries / 4
     ):
-        answer = solve_used_columns(objective, start, goal, progress)
+        basis = source.row_basis(can_merge=np.ptp(penalty.ridge[1:]) == 0)
+        answer = solve_in_basis(objective, basis, start, goal, progress)
     elif (
         not kinks
         and source.is_dense
@@ -56,7 +61,15 @@ def solve(
         return solve_wide(objective, start, goal, progress)
     else:
         plan = Plan(objective)
-        answer = minimise(plan, start, goal, progress)
+        trail = neighbour.trail if neighbour and objective.has_minimum else None
+        if (
+            trail
+            and isinstance(trail.model, Hessian)
+            and trail.model.theta.shape == objective.shape
+        ):
+            answer = resume(plan, trail, goal, progress)
+        else:
+            answer = minimise(plan, start, goal, progress)
         if plan.guide and isinstance(model := plan.guide[0], Factored):
             if objective.has_minimum:
                 return answer
@@ -80,18 +93,20 @@ def zero_aliased(objective: Objective, factor: Factor, theta: np.ndarray) -> np.
     return tidy if is_harmless else theta
 
 
-def solve_used_columns(
-    objective: Objective, start: np.ndarray | None, goal: Goal, progress: Progress
+def solve_in_basis(
+    objective: Objective, basis: Any, start: np.ndarray | None, goal: Goal, progress: Progress
 ) -> Answer:
-    """Hashed features leave most columns empty, and their weights are zero."""
-    used = np.union1d([0, 1], reach(objective).nonzero()[0])
-    start = None if start is None else start.take(used, axis=1)
-    part, theta = (
-        minimise(Plan(objective.columns(used)), start, goal, progress),
-        np.zeros(objective.shape),
+    """For weights that lie in the span of the orthonormal columns of `basis`."""
+    ridge = np.append(0, objective.penalty.ridge[1:] @ basis**2)
+    source = objective.source.projected(objective.centre, basis)
+    narrow = replace(
+        objective, source=source, penalty=Penalty(ridge), centre=np.zeros(len(ridge) - 1)
     )
-    theta[:, used] = part.theta
-    return Answer(theta, part.outcome)
+    if start is not None:
+        start = np.column_stack([start[:, 0], start[:, 1:] @ basis])
+    is_factored = source.is_dense and narrow.shape[0] == 1 and len(ridge) <= MOST_FACTORED
+    theta, outcome, *_ = minimise(Plan(narrow, 0 if is_factored else None), start, goal, progress)
+    return Answer(np.column_stack([theta[:, 0], theta[:, 1:] @ basis.T]), outcome)
 
 
 def solve_wide(
@@ -110,16 +125,4 @@ def solve_wide(
     rows = objective.source.probe(m) - objective.centre
     if not np.isfinite(rows).all():
         raise NotFiniteError
-    basis = np.linalg.qr(rows.T)[0]
-    size = basis.shape[1]
-    narrow = replace(
-        objective,
-        source=objective.source.projected(objective.centre, basis),
-        penalty=objective.penalty.columns(np.arange(size + 1)),
-        centre=np.zeros(size),
-    )
-    if start is not None:
-        start = np.column_stack([start[:, 0], start[:, 1:] @ basis])
-    plan = Plan(narrow, diagonal_passes=0 if math.prod(narrow.shape) <= MOST_FACTORED else None)
-    theta, outcome, *_ = minimise(plan, start, goal, progress)
-    return Answer(np.column_stack([theta[:, 0], theta[:, 1:] @ basis.T]), outcome)
+    return solve_in_basis(objective, np.linalg.qr(rows.T)[0], start, goal, progress)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogreg.objective import Objective, Point
+from fastlogreg.penalty import Penalty
 from fastlogreg.solvers.models import Hessian, Model
 from fastlogreg.solvers.separation import STEEP, is_separated
 
@@ -24,11 +25,20 @@ class Outcome(Enum):
     STUCK = auto()
 
 
+class Trail(NamedTuple):
+    """Where a descent last stood. One with another penalty can go on from there, without a pass."""
+
+    point: Point
+    model: Model
+    penalty: Penalty
+
+
 class Answer(NamedTuple):
     theta: np.ndarray
     outcome: Outcome
     gradient: np.ndarray | None = None  # there, if it is known
     aliased: np.ndarray | None = None  # redundant parameters, if the route finds them
+    trail: Trail | None = None
 
 
 @dataclass(frozen=True)

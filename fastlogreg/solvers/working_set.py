@@ -25,6 +25,7 @@ def solve_on_working_sets(
 ) -> Answer:
     """`hint` is a gradient from near the answer, which saves the first pass."""
     theta = objective.null_model()[0] if start is None else start
+    is_on_path = hint is not None
     if hint is None:
         point = objective.evaluate(theta).checked()
         progress.record(point)
@@ -32,7 +33,7 @@ def solve_on_working_sets(
     is_rough, was_chosen = start is None, np.zeros(theta.shape[1], bool)
     value = np.inf
     while True:
-        columns, has_all = choose(objective, kinks, theta, hint, was_chosen)
+        columns, has_all = choose(objective, kinks, theta, hint, was_chosen, is_on_path)
         is_rough = is_rough and not has_all
         was_chosen[columns] = not is_rough  # from then on the set only grows, so this ends
         inner = replace(progress, iterations=0, values=[])
@@ -61,13 +62,21 @@ def wants_to_move(kinks: Kinks, point: Point) -> np.ndarray:
 
 
 def choose(
-    objective: Objective, kinks: Kinks, theta: np.ndarray, slope: np.ndarray, keep: np.ndarray
+    objective: Objective,
+    kinks: Kinks,
+    theta: np.ndarray,
+    slope: np.ndarray,
+    keep: np.ndarray,
+    is_on_path: bool,
 ) -> tuple[np.ndarray, bool]:
     """The columns in use and the likeliest to enter, and whether that is all that want to."""
     urge = np.where(
         keep | theta.any(axis=0) | (kinks.l1 == 0), np.inf, kinks.pushes(slope) / kinks.l1
     )
-    in_use, entering, near = (int((urge >= bar).sum()) for bar in (np.inf, 1, NEAR_ENTERING))
+    # The strong rule: no slope is likely to grow by more than the penalty has just fallen.
+    fall = np.max(np.abs(slope).max(axis=0) / kinks.l1, where=kinks.l1 > 0, initial=1) - 1
+    nearly = max(NEAR_ENTERING, 1 - fall) if is_on_path else NEAR_ENTERING
+    in_use, entering, near = (int((urge >= bar).sum()) for bar in (np.inf, 1, nearly))
     size = min(max(FIRST_COLUMNS[objective.source.is_dense], 2 * in_use), max(2, near))
     columns = np.sort(np.argpartition(-urge, size - 1)[:size])
     return columns, size >= entering

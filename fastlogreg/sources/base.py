@@ -126,6 +126,7 @@ class Block(ABC):
 class Source(ABC):
     targets: Targets  # of every row or, away from memory, of a few typical ones
     shape: tuple[int, int]
+    n_jobs: int | None
     is_in_memory = True
 
     @property

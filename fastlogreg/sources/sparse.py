@@ -67,6 +67,30 @@ class SparseRows(MemoryRows):
     def probe(self, count: int) -> np.ndarray:
         return np.asarray(self.X[self._spread_rows(count)].toarray(), float)
 
+    def row_basis(self, can_merge: bool) -> Any:
+        """Orthonormal columns whose span holds every row. There are often far fewer than X has.
+
+        Empty columns go, and those that only one row has become one column for that row.
+        """
+        X, n = self.X, self.shape[1]
+        counts = np.bincount(X.indices[: X.nnz], minlength=n)
+        is_lone = (counts == 1) & can_merge
+        entries = np.flatnonzero(is_lone[X.indices[: X.nnz]])
+        # Others would be lost in their own squares, or are for the first pass to complain of.
+        entries = entries[abs(np.log10(abs(X.data[entries].astype(float)))) < 100]
+        lone, values = X.indices[entries], X.data[entries].astype(float)
+        owners = np.unique(np.searchsorted(X.indptr, entries, "right"), return_inverse=True)[1]
+        counts[0] += 1  # so that there is a column even if X is empty
+        counts[lone] = 0
+        shared = counts.nonzero()[0]
+        lengths = np.sqrt(np.bincount(owners, values**2))
+        places = np.append(shared, lone), np.append(np.arange(len(shared)), len(shared) + owners)
+        shares = np.append(np.ones(len(shared)), values / lengths[owners])
+        return sparse.csr_array((shares, places), (n, len(shared) + len(lengths)))
+
+    def projected(self, centre: np.ndarray, basis: Any) -> "SparseRows":
+        return SparseRows(self.X @ basis, self.targets, self.n_jobs, self.first_row)
+
     def arranged(self, coef: np.ndarray) -> np.ndarray:
         # Rearranging pays only if each weight is then used a few times.
         return np.asarray(coef, order="F" if self.X.nnz > 4 * self.shape[1] else "C")

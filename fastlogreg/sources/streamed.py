@@ -38,7 +38,7 @@ class StreamedRows(Source):
 
     def __init__(self, parts: Parts, rows: int, typical: MemoryRows) -> None:
         self.parts, self.typical, self.targets = parts, typical, typical.targets
-        self.shape = rows, typical.shape[1]
+        self.shape, self.n_jobs = (rows, typical.shape[1]), typical.n_jobs
 
     @classmethod
     def of(cls, parts: Parts, rows: int, weighty_part: int, n_jobs: int | None) -> "StreamedRows":
@@ -126,4 +126,4 @@ class StreamedRows(Source):
         if not sample.pieces:
             return self
         matrices, targets = zip(*sample.pieces, strict=True)
-        return rows_of(stacked(matrices), Targets.joined(targets), self.typical.n_jobs)
+        return rows_of(stacked(matrices), Targets.joined(targets), self.n_jobs)
