@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from fastlogreg.checks import is_table
 from fastlogreg.firth import FirthObjective, solve_firth
 from fastlogreg.fitting import check_options, opened, penalty_for, shortfall, warn
 from fastlogreg.inputs.forms import Data, Reading
@@ -157,6 +158,7 @@ class LogisticRegression(Predictor):
                 )
             objective = self._objective(problem.with_class_weight(None))
             theta = objective.theta_of(self.coef_, self.intercept_)
+            clusters = X[clusters] if isinstance(clusters, str) and is_table(X) else clusters
             request = Request(
                 robust, clusters, sampling_weights, baseline, self.class_weight is not None
             )
@@ -168,7 +170,8 @@ class LogisticRegression(Predictor):
     def _objective(self, problem: Problem) -> Objective:
         penalty = penalty_for(problem, self.C, self.l1_ratio, self.penalty_factor, self.bounds)
         if self.firth and (penalty.kinks or not penalty.is_free.all() or len(problem.classes) > 2):
-            raise ValueError("firth=True needs two classes, C=np.inf and no bounds.")
+            lack = "two classes" if len(problem.classes) > 2 else "C=np.inf and no bounds"
+            raise ValueError(f"firth=True needs {lack}.")
         kind = FirthObjective if self.firth else Objective
         return kind.of(problem.source, problem.class_weights, penalty, self.fit_intercept)
 

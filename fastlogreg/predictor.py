@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -37,19 +38,19 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any, *, offset: Any = None) -> Any:
         """The score w·x + b of each row; with many classes, one per class."""
-        return self._predict(X, offset, lambda z: z[:, 0] if len(self.coef_) == 1 else z)
+        return self._predict(X, offset, lambda _, z: z[:, 0] if z.shape[1] == 1 else z)
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """The likeliest class of each row."""
-        return self._predict(X, offset, lambda scores: self.classes_.take(likeliest(scores)))
+        return self._predict(X, offset, lambda classes, z: classes.take(likeliest(z)))
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
         """The probability of each of `classes_`, for each row."""
-        return self._predict(X, offset, lambda p: p, as_probabilities=True)
+        return self._predict(X, offset, lambda _, p: p, as_probabilities=True)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Any:
         """The logarithm of `predict_proba`, right even where that rounds to 0 or 1."""
-        return self._predict(X, offset, log_probabilities)
+        return self._predict(X, offset, lambda _, z: log_probabilities(z))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows that `predict` gets right."""
@@ -123,7 +124,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
             raise ValueError("The fit had an offset, so pass one here too, or offset=0 for none.")
 
     def _predict(
-        self, X: Any, offset: Any, finish: Callable[[Array], Array], as_probabilities: bool = False
+        self, X: Any, offset: Any, finish: Callable[..., Array], as_probabilities: bool = False
     ) -> Any:
         if not hasattr(self, "coef_"):
             check_is_fitted(self)
@@ -131,15 +132,21 @@ class Predictor(ClassifierMixin, BaseEstimator):
         if is_plain(data := Data(X, offset=offset), reading := self._reading()):
             matrix = checks.as_matrix(X)
             self._check_like_training(X, matrix.shape[1], offset)
-            return finish(self._outputs(matrix, offset, as_probabilities, self.n_jobs, X))
+            return finish(
+                self.classes_, self._outputs(matrix, offset, as_probabilities, self.n_jobs, X)
+            )
         from fastlogreg.inputs.opening import predictions
 
         def predict(matrix: Any, offset: Any) -> Array:
-            return finish(self._outputs(matrix, offset, as_probabilities, n_jobs))
+            return finish(model.classes_, model._outputs(matrix, offset, as_probabilities, n_jobs))
 
         self._check_offset(offset)
+        model = copy(self)  # lazy predictions must not follow a later fit
         n_jobs = 1 if is_files(X) or is_dask(X) else self.n_jobs  # else the parts share the cores
-        empty = finish(np.empty((0, len(self.classes_) if as_probabilities else len(self.coef_))))
+        empty = finish(
+            self.classes_,
+            np.empty((0, len(self.classes_) if as_probabilities else len(self.coef_))),
+        )
         return predictions(data, reading, predict, empty)
 
     def _outputs(

@@ -148,6 +148,10 @@ def as_offset(offset: Any, rows: int, classes: int) -> Array | None:
     offset = checks.as_numbers(
         np.full(shape, offset) if np.isscalar(offset) else offset, "offset", checks.DOUBLE
     )
+    if offset.shape == (rows,) != shape:
+        raise ValueError(
+            f"With {classes} classes, offset needs a column for each: the shape {shape}."
+        )
     if offset.shape != shape:
         raise ValueError(f"offset must have the shape {shape}, but has the shape {offset.shape}.")
     offset = offset.reshape(rows, -1)

@@ -5,7 +5,7 @@ import math
 import os
 import warnings
 import zlib
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import fastlogreg
 from fastlogreg.output import whole_file
-from fastlogreg.tables.encoding import Category, Encoding, Features, LeftOut, Number
+from fastlogreg.tables.encoding import Category, Encoding, Features, Habits, LeftOut, Number
 
 FORMAT, VERSION = "fastlogreg model", 1
 ESTIMATORS = "LogisticRegression", "LogisticRegressionCV"
@@ -52,6 +52,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             {"kind": kinds[type(c)], **{f.name: getattr(c, f.name) for f in fields(c)}}
             for c in encoding.columns
         ],
+        "files": encoding and asdict(encoding.habits),
         **{name: as_json(getattr(model, attribute)) for name, attribute in PRIVATE.items()},
     }
     document = {"format": FORMAT, "version": VERSION, "checksum": checksum(content), **content}
@@ -104,7 +105,7 @@ def restored(content: dict[str, Any]) -> Any:
     )
     vars(model).update({attribute: from_json(content[name]) for name, attribute in PRIVATE.items()})
     columns = [KINDS[column.pop("kind")](**column) for column in content["columns"] or ()]
-    model._encoding = Encoding(columns) if columns else None
+    model._encoding = Encoding(columns, Habits(**content["files"])) if columns else None
     # The compiled loops trust these shapes.
     outputs = len(model.classes_) if len(model.classes_) != 2 else 1
     width = model._encoding.width if columns else model.n_features_in_

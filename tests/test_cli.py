@@ -141,7 +141,7 @@ def test_the_offset_column_is_remembered(fit, run):
     ] == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.parquet"])
+@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.csv.bz2", "out.parquet"])
 def test_many_parts_come_out_in_order(fit, run, name):
     fit(TABLE_T, "--weights", "n", "-o", "model.json")
     pd.DataFrame({"x": np.arange(300_000) % 2, "row": range(300_000)}).to_parquet("new.parquet")
@@ -217,3 +217,25 @@ def test_an_error_ends_the_process_cleanly(tmp_path):
         1,
         "error: Line 2 has 3 fields, but the header has 2.",
     )
+
+
+def test_a_model_remembers_how_its_files_were_read(fit, run):
+    def predicted(text, *options):
+        Path("new.csv").write_text(text)
+        return list(predictions(run("predict", "m.json", "new.csv", *options))["probability"])
+
+    fit("x\till\n1.000\t3\n2.000\t20\n", "--decimal", ",", "--event", ">15", "-o", "m.json")
+    assert (
+        predicted("x\tz\n2.000\t1\n")
+        == predicted("x,z\n2000,1\n")
+        == predicted("2000\n", "--no-header")
+    )
+    assert len(predicted("x,z\n1,1\n,\n\n2,2\n")) == 3
+    model = fastlogreg.load("m.json")
+    assert model.score("data.csv", "ill") == 1
+    assert model.score(pd.DataFrame({"x": [1e3, 2e3], "ill": [16, 17]}), "ill") == 0.5
+
+    fit("0,1,5,9\n1,2,3,9\n0,3,8,9\n", "--drop", "4", "-o", "m.json", target="1")
+    assert predicted("2,3,9\n") == predicted("0,2,3,9\n")
+    Path("new.csv").write_text("2,3\n")
+    run("predict", "m.json", "new.csv").assert_refused("must be 4 or 3 columns")

@@ -246,3 +246,34 @@ def test_real_files(run, real_data, name, options, rows, event):
     if "titanic" in name:
         predicted = run("predict", "model.json", real_data / "messy/titanic_test.csv").out
         assert len(pd.read_csv(io.StringIO(predicted)).dropna()) == 418
+
+
+def test_quotes_that_swallow_rows_are_told_from_text_on_several_lines(fit):
+    text = 'x\tnote\till\n1\t"Best\tno\n2\tfine\tyes\n3\t15"\tno\n4\tgood\tyes\n'
+    fit(text).assert_refused("Line 2 opens a quote that swallows the rows to line 4")
+    assert fit(text, "--no-quotes").facts["rows"] == 4
+    assert fit('x,note,ill\n1,"a,b\nc,d,e\nf,g",no\n2,h,yes\n').facts["rows"] == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [("no Yes", ["no", "Yes"]), ("+ -", ["+", "-"]), ("EU NA AS", ["AS", "EU", "NA"])],
+)
+def test_labels(fit, labels, classes):
+    assert fit("x,ill\n" + "".join(f"1,{c}\n" for c in labels.split())).facts["classes"] == classes
+
+
+def test_layouts_that_look_like_others(fit):
+    numbered = (f"{n},{line}\n" for n, line in enumerate(BODY.splitlines(), 1))
+    assert_clean(fit(HEADER + "\n" + "".join(numbered)))
+    assert "t=08:30" in fit("ill\tt\n1\t08:30\n0\t09:15\n").estimates
+    fit(BODY, target="yes").assert_refused("no column 'yes'")
+
+
+def test_only_folders_below_the_given_one_are_columns(run):
+    for label, rows in pd.read_csv(io.StringIO(CLEAN)).groupby("ill"):
+        (folder := Path("run=1", f"ill={label}")).mkdir(parents=True)
+        rows.drop(columns="ill").to_csv(folder / "PART.CSV.GZ", index=False, compression="gzip")
+    Path("run=1/README.txt").write_text("About")
+    for data in "run=1", "run=1/*/*.GZ":
+        assert_clean(run("fit", data, "--target", "ill", "--json"))

@@ -215,3 +215,14 @@ def test_a_fit_survives_the_death_of_a_worker(client, monkeypatch):
     monkeypatch.setattr(streamed.StreamedRows, "sweep", sweep_then_kill)
     np.testing.assert_equal(LogisticRegression().fit(rows, y).coef_, undisturbed.coef_)
     assert not victims
+
+
+def test_dask_columns_from_parquet_and_numpy_line_up(tmp_path):
+    table, y = random_table(600)
+    in_files(tmp_path, table.assign(y=y), "parquet", count=9)
+    frame, model = dd.read_parquet(tmp_path), LogisticRegression()
+    expected = model.fit(table, y).predict_proba(table)
+    for labels in frame["y"], y:
+        lazy = model.set_params(C=1).fit(frame[list(table)], labels).predict_proba(frame)
+        model.set_params(C=1e-6).fit(table, y)  # which the lazy predictions must not follow
+        np.testing.assert_allclose(lazy.compute(), expected, 1e-6)

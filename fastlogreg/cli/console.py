@@ -14,10 +14,10 @@ QUIET_SECONDS = 2.0
 # The library's advice, in the command line's words.
 SPELLINGS = {
     r"\b(event|encoding|decimal)=(?=['\s])": r"--\1 ",
-    r"\bmemory=": "--memory",
+    r"\b(memory|categorical)=": r"--\1",
+    r"\b(header|quotes)=False": r"--no-\1",
     r"\bfirth=True": "--firth",
     r"\bC=np\.inf": "--C inf",
-    r" categorical\.$": " --categorical.",
     r' To fill gaps with the mean, fit with missing="mean"\.': "",
 }
 

@@ -16,7 +16,8 @@ from fastlogreg.cli.console import Status, check_outputs, say
 from fastlogreg.cli.options import names_in, number_or_name
 from fastlogreg.cli.quality import measure, without_held_out
 from fastlogreg.files.libsvm import LABEL, Libsvm
-from fastlogreg.files.scan import Files, Scan, scan
+from fastlogreg.files.opened import Files
+from fastlogreg.files.scan import Scan, scan
 from fastlogreg.fitting import check_options, problem_for
 from fastlogreg.inference.estimate import MOST_COEFFICIENTS
 from fastlogreg.inputs.forms import Data
@@ -33,9 +34,10 @@ def run(options: argparse.Namespace) -> None:
         header=options.header,
         encoding=options.encoding,
         decimal=options.decimal,
+        quotes=not options.no_quotes,
         memory=options.memory,
     )
-    check_outputs([options.output, options.plot], files.paths)
+    check_outputs([options.output, options.plot], list(files.paths))
     model, seconds = estimator_for(options), {"compile": 0.0}
     target = options.target or only_target(files)
     if options.plot:
@@ -98,10 +100,10 @@ def estimator_for(options: argparse.Namespace) -> Any:
 
 
 def only_target(files: Scan) -> str:
-    first = Files(replace(files, paths=files.paths[:1]), (), 1)
+    first = Files(files, (), 1)
     if not isinstance(first.readers[0], Libsvm):
         raise ValueError(
-            f"Say which column to predict, with --target. The last is {first.names[-1]!r}."
+            f"Say which column to predict, with --target. The last is {first.names.all[-1]!r}."
         )
     return LABEL
 

@@ -77,6 +77,7 @@ def add_reading(command: Any) -> Any:
     add(
         "--decimal", choices=[".", ","], metavar="MARK", help=". or , (by default the numbers show)"
     )
+    add("--no-quotes", action="store_true", help="double quotes are ordinary text")
     add("--n-jobs", type=int, metavar="N", help="threads (all cores)")
     return group
 

@@ -12,8 +12,9 @@ from fastlogreg.cli.console import Status, check_outputs, say
 from fastlogreg.cli.options import names_in, number_or_name
 from fastlogreg.cli.writing import table_writer
 from fastlogreg.files.libsvm import FEATURES, Libsvm
+from fastlogreg.files.opened import Files
 from fastlogreg.files.reader import Batch
-from fastlogreg.files.scan import Files, scan
+from fastlogreg.files.scan import scan
 from fastlogreg.inputs.from_files import amounts, complete_rows
 from fastlogreg.storing import load
 from fastlogreg.tables.encoding import Category, Encoding, Features, Number
@@ -29,7 +30,11 @@ SURPRISES = {
 def run(options: argparse.Namespace) -> None:
     model = load(options.model)
     data = scan(
-        options.data, header=options.header, encoding=options.encoding, decimal=options.decimal
+        options.data,
+        header=options.header,
+        encoding=options.encoding,
+        decimal=options.decimal,
+        quotes=not options.no_quotes,
     )
     check_outputs([options.output], [options.model, *data.paths])
     offset = number_or_name(options.offset) if options.offset else model._offset_column
@@ -39,8 +44,8 @@ def run(options: argparse.Namespace) -> None:
 
     with Status() as status, table_writer(options.output) as writer:
         status.begin("predicting")
-        expected = [*encoding.names, *names_in(options.id)]
-        files = Files(replace(data, progress=status.count), expected, options.n_jobs)
+        data = replace(data, progress=status.count)
+        files = Files(data, names_in(options.id), options.n_jobs, encoding, keeps_empty_rows=True)
         check_format(files, encoding)
         ids = list(dict.fromkeys(map(files.resolve, names_in(options.id))))
         offset = files.resolve(offset) if isinstance(offset, str) else offset
@@ -78,9 +83,10 @@ def run(options: argparse.Namespace) -> None:
     for column in encoding.columns:
         if count := surprises[column.name]:
             say("note: " + SURPRISES[type(column)].format(name=repr(column.name), rows=rows(count)))
+    if len(labels) == 2:
+        say(f"note: The probability is that of {model.classes_.tolist()[1]!r}.")
     if options.output:
-        event = f" The probability is of {model.classes_[1]}." * (len(labels) == 2)
-        say(f"Wrote {rows(writer.rows)} to {options.output}.{event}")
+        say(f"Wrote {rows(writer.rows)} to {options.output}.")
 
 
 def check_format(files: Files, encoding: Encoding) -> None:

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
+from fastlogreg.files.streams import CODECS
 from fastlogreg.output import whole_file
 from fastlogreg.tables import cells
 
 FORMULA = r"^\s*[-+=@].|^[\t\r]"  # what a spreadsheet would run
-CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
 class CsvWriter:
@@ -56,8 +56,10 @@ class CsvWriter:
             except pa.ArrowInvalid as error:
                 if quoting == "needed":
                     raise ValueError(f"CSV cannot hold such a column: {error}") from None
-        # Compressed pieces may follow each other in one file.
-        return bytes(pa.compress(text.getvalue(), self.codec) if self.codec else text.getvalue())
+        packed = pa.BufferOutputStream()  # compressed pieces may follow each other in one file
+        with pa.output_stream(packed, self.codec) as stream:
+            stream.write(text.getvalue())
+        return bytes(packed.getvalue())
 
 
 class ParquetWriter:

@@ -1,6 +1,5 @@
 """CSV and its relatives. Every cell is read as text, so that no type is guessed from a sample."""
 
-import csv
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,63 +10,67 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from fastlogreg.files.layout import Layout, numeric_columns
-from fastlogreg.files.marks import Marks, has
+from fastlogreg.files.marks import Marks, has, known_decimal
+from fastlogreg.files.quotes import check_quotes
 from fastlogreg.files.reader import Batch, Reader
+from fastlogreg.files.scan import Scan
 from fastlogreg.files.streams import open_bytes, open_text
 from fastlogreg.tables.frame import check_distinct
 
-BATCH_ROWS, BATCH_BYTES = 2**16, 2**24
+BATCH_ROWS, BATCH_BYTES, BLOCK_BYTES = 2**16, 2**24, 2**22
 
 
 class Delimited(Reader):
     def __init__(
-        self, path: Path, layout: Layout, head: list[str], encoding: str | None, decimal: str | None
+        self,
+        path: Path,
+        layout: Layout,
+        head: list[str],
+        scan: Scan,
+        usual_decimal: str | None,
+        keeps_empty_rows: bool,
     ) -> None:
         super().__init__(path)
         self.names = [name for name in layout.names if name]
         check_distinct(self.names)
-        self.encoding, self.decimal, self.layout = (
-            encoding,
-            decimal,
-            layout._replace(body=np.empty(0)),
-        )
+        self.scan, self.keeps_empty_rows = scan, keeps_empty_rows
+        self.layout = layout._replace(body=np.empty(0))
         self.is_empty = len(head) <= layout.skipped
-        self.block_size = max(2**20, 8 * sum(map(len, head[: layout.skipped + 2])))
+        self.block_size = max(BLOCK_BYTES, 8 * sum(map(len, head[: layout.skipped + 2])))
         self.is_numeric = numeric_columns(layout.body, blank_ones_too=True)
-        self.marked_cells = [
-            c for c in layout.body[:, self.is_numeric].ravel() if "," in c or c.count(".") > 1
-        ]
+        numbers = layout.body[:, self.is_numeric].ravel().tolist()
+        self.decimal = scan.decimal or known_decimal(numbers, usual_decimal)
         self.notes["Skipped {} above the table."] = layout.titles
         if not layout.has_header:
-            last = layout.names[-1]
-            self.notes[f"There is no header, so the columns are named column1 to {last}."] = 1
+            span = f"{layout.names[0]} to {layout.names[-1]}"
+            self.notes[f"There is no header, so the columns are taken as {span}."] = 1
         for j, name in enumerate(layout.names):
             if not name and any(layout.body[:, j]):
                 self.notes[f"Left out column {j + 1}: it has no name."] = 1
 
     def batches(self, wanted: Collection[str], verbatim: Collection[str]) -> Iterator[Batch]:
-        marks = Marks(self.decimal, self.layout.separator, self.marked_cells)
-        are_quotes_checked, empty_rows = False, 0
+        marks, are_quotes_checked, empty_rows = Marks(self.decimal, self.layout.separator), False, 0
         for table, lines in self._tables():
-            is_empty = np.ones(len(table), bool)
+            is_empty = np.full(len(table), not self.keeps_empty_rows)
             for column in table.columns:
                 if is_empty.any():
                     is_empty &= np.asarray(pc.equal(pc.ascii_trim_whitespace(column), ""))
             if is_empty.any():
                 table, lines = table.filter(~is_empty), np.asarray(lines)[~is_empty]
                 empty_rows += int(is_empty.sum())
-            columns = {}
-            for name, is_numeric, cells in zip(
-                self.layout.names, self.is_numeric, table.columns, strict=True
-            ):
-                is_used = name in wanted and name not in verbatim
-                if not (are_quotes_checked or (is_numeric and is_used)) and has(cells, "\n"):
-                    are_quotes_checked = self._check_quotes()
-                columns[name] = marks.with_points(cells, lines) if is_numeric and is_used else cells
+            columns = dict(zip(self.layout.names, table.columns, strict=True))
+            for name, is_numeric in zip(self.layout.names, self.is_numeric, strict=True):
+                if is_numeric and name in wanted and name not in verbatim:
+                    columns[name] = marks.with_points(columns[name], lines)
+                elif not are_quotes_checked and has(columns[name], "\n"):
+                    self._check_quotes()
+                    are_quotes_checked = True
             if len(table):
                 yield Batch(columns, lines, self)
         marks.check()
         self.notes["Skipped {} with nothing in any column."] = empty_rows
+        if self.layout.separator == "," and "," in marks.first:
+            self.notes[f"Took the comma in {marks.first[',']} for a decimal mark."] = 1
 
     def _tables(self) -> Iterator[tuple[Any, Any]]:
         """Runs of rows, with the line number of each."""
@@ -94,7 +97,8 @@ class Delimited(Reader):
             if not ragged or "\n" in ragged[0].text:
                 self._check_quotes()
             if not ragged:
-                raise ValueError(f"The file cannot be read as a table: {error}") from None
+                limit = f"A row is longer than the limit, {self.block_size:,} bytes."
+                raise ValueError(limit if "straddl" in str(error) else str(error)) from None
             count, width = ragged[0].actual_columns, ragged[0].expected_columns
             raise ValueError(
                 f"Line {ragged[0].number} has {count} field{'s' * (count != 1)}, but the "
@@ -108,12 +112,14 @@ class Delimited(Reader):
             block_size=self.block_size,
             skip_rows=self.layout.skipped,
             column_names=numbered,
-            encoding=self.encoding or "utf8",
+            encoding=self.scan.encoding or "utf8",
         )
         parsing = arrow_csv.ParseOptions(
             delimiter=self.layout.separator,
             newlines_in_values=True,
-            ignore_empty_lines=False,  # or lines could not be counted
+            quote_char=self.scan.quotes and '"',
+            # Else a blank line comes as an empty row, which lets us count it.
+            ignore_empty_lines=self.keeps_empty_rows,
             invalid_row_handler=misfit,
         )
         types = arrow_csv.ConvertOptions(column_types=dict.fromkeys(numbered, pa.string()))
@@ -128,14 +134,7 @@ class Delimited(Reader):
         if rows:
             yield pa.Table.from_batches(blocks)
 
-    def _check_quotes(self) -> bool:
-        """Arrow lets a stray quote swallow the rows after it. The standard library notices."""
-        csv.field_size_limit(max(csv.field_size_limit(), self.block_size))
-        with open_text(self.path, self.encoding) as file:
-            rows, line = csv.reader(file, delimiter=self.layout.separator, strict=True), 0
-            try:
-                for _ in rows:
-                    line = rows.line_num
-            except csv.Error:
-                raise ValueError(f"Line {line + 1} opens a quote and does not close it.") from None
-        return True
+    def _check_quotes(self) -> None:
+        if self.scan.quotes:
+            with open_text(self.path, self.scan.encoding) as file:
+                check_quotes(file, self.layout.separator, self.is_numeric)

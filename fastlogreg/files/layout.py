@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from fastlogreg.files.streams import LONGEST_LINE
 from fastlogreg.tables import cells
 
 SEPARATORS = "\t;|,"  # in a tie, the earlier: a comma may be a decimal mark
@@ -33,14 +34,16 @@ class Layout(NamedTuple):
     body: np.ndarray  # the first rows' cells
 
 
-def layout_of(lines: list[str], expected: Collection[str], has_header: bool | None) -> Layout:
+def layout_of(
+    lines: list[str], expected: Collection[str], has_header: bool | None, quotes: bool
+) -> Layout:
     """The header is the line with the most `expected` names. Failing that, its types show it."""
     names = {name.casefold() for name in expected if not name.lstrip("-").isdigit()}
-    splits = {separator: records_of(lines, separator) for separator in SEPARATORS}
+    splits = {separator: records_of(lines, separator, quotes) for separator in SEPARATORS}
     if not splits[","]:
         raise ValueError("The file is empty.")
     if all(usual_width(records) == 1 for records in splits.values()):
-        spaced = records_of(lines, " ")
+        spaced = records_of(lines, " ", quotes)
         is_even = len({len(record.fields) for record in spaced}) == 1
         splits = {" ": spaced} if is_even else {",": splits[","]}
 
@@ -55,13 +58,16 @@ def layout_of(lines: list[str], expected: Collection[str], has_header: bool | No
         return max(map(hits, records[:MOST_ABOVE_HEADER]), default=(0, False)), evenness
 
     records = splits[separator := max(splits, key=merit)]
-    top = max(records[:MOST_ABOVE_HEADER], key=hits)
-    if has_header is False or not hits(top)[0]:
-        width = usual_width(records)
-        top = next((r for r in records if not is_title(r, width)), records[0])
-    elif has_header is None:
-        has_header = True
+    width, named = usual_width(records), max(records[:MOST_ABOVE_HEADER], key=hits)
+    top = next((r for r in records if not is_title(r, width)), records[0])
+    if has_header is not False and hits(named)[0]:
+        above = [r for r in records if r.start < named.start and looks_numeric(r.fields).any()]
+        # Unless it is a row of numbers like those above it, that has a label for a field.
+        if not (above and looks_numeric(named.fields).any() and len(above[-1].fields) == width):
+            top, has_header = named, True
     below = [record for record in records if record.start > top.start]
+    if has_row_numbers(top, below):
+        top.fields.insert(0, "")
     width = table_width(top, below)
     body = np.array([r.fields for r in below if len(r.fields) == width], object).reshape(-1, width)
     first = (top.fields + [""] * width)[:width]
@@ -72,10 +78,13 @@ def layout_of(lines: list[str], expected: Collection[str], has_header: bool | No
     return Layout(separator, numbered, False, records.index(top), top.start, body)
 
 
-def records_of(lines: list[str], separator: str) -> list[Record]:
+def records_of(lines: list[str], separator: str, quotes: bool) -> list[Record]:
     """Those that are not blank."""
-    reader, records, start = csv.reader(lines, delimiter=separator), [], 0
-    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
+    reader = csv.reader(
+        lines, delimiter=separator, quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    )
+    records, start = [], 0
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     for fields in reader:
         records.append(Record(start, start := reader.line_num, [f.strip() for f in fields]))
     return [record for record in records if record.filled]
@@ -91,6 +100,14 @@ def is_title(record: Record, width: int) -> bool:
     return not has_number and width > 1 and record.filled <= max(1, width // 4)
 
 
+def has_row_numbers(header: Record, below: list[Record]) -> bool:
+    """As R writes them, with no field for them in the header."""
+    numbers = [
+        r.fields[0] for r in below if len(r.fields) == len(header.fields) + 1 and r.fields[-1]
+    ]
+    return len(numbers) > 2 and numbers[:3] == ["1", "2", "3"]
+
+
 def table_width(header: Record, below: list[Record]) -> int:
     """The header's, unless it and the rows differ only by separators at the ends of lines."""
     width, usual = len(header.fields), usual_width(below or [header])
@@ -104,7 +121,8 @@ def is_header(first: list[str], body: np.ndarray) -> bool:
     is_word = ~(looks_numeric(first) | cells.is_missing(pa.array(first)))
     if (is_numeric := numeric_columns(body)).any():
         return bool(is_word[is_numeric].any())
-    return not any(name in column for name, column in zip(first, body.T, strict=True))
+    recurs = any(name in column for name, column in zip(first, body.T, strict=True))
+    return bool(is_word.any() and not recurs and (len(body) or is_word.all()))
 
 
 def looks_numeric(fields: list[str]) -> np.ndarray:

@@ -15,11 +15,15 @@ from fastlogreg.files.streams import open_text
 
 LABEL, FEATURES = "label", "features"
 BATCH_SIZE, MOST_FEATURES = 2**22, 100_000_000
-LINE = re.compile(r"\s*[-+]?[\d.]+(e[-+]?\d+)?\s+(qid:\d+\s+)?\d+:[-+.\deE]+(\s|$)")
+LABELLED = re.compile(r"\s*[-+]?[\d.]+(?:[eE][-+]?\d+)?((?:\s+(?:qid|\d+):[-+.\deE]+)*)\s*")
 
 
 def is_libsvm(head: list[str]) -> bool:
-    return any(map(LINE.match, head[:50]))
+    """The first row that is more than a label decides."""
+    for line in filter(str.strip, (line.split("#")[0] for line in head)):
+        if not (match := LABELLED.fullmatch(line)) or match[1]:
+            return bool(match)
+    return False
 
 
 class Libsvm(Reader):

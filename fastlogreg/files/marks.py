@@ -21,18 +21,25 @@ def has(strings: Any, character: str) -> bool:
     return any(buffer and character.encode() in buffer.to_pybytes() for buffer in buffers)
 
 
+def known_decimal(first_cells: list[str], usual: str | None) -> str | None:
+    """The mark that grouped thousands show; or the `usual` one, unless the cells gainsay it."""
+    head = pa.array(first_cells, pa.string())
+    head = head.filter(~cells.matches(head, MAYBE_THOUSANDS))
+    for mark, other in OTHER.items():
+        if cells.matches(head, GROUPED.format(mark, other)).any():
+            return mark
+    return (
+        usual if usual and not cells.matches(head, WITH_MARK.format(OTHER[usual])).any() else None
+    )
+
+
 class Marks:
     """Gives numeric columns decimal points. Unless told the mark, it gathers evidence for it."""
 
-    def __init__(self, decimal: str | None, separator: str, first_cells: list[str]) -> None:
+    def __init__(self, decimal: str | None, separator: str) -> None:
         self.separator, self.decimal = separator, decimal
         self.first: dict[str, str] = {}  # for each mark, where it was first seen
         self.is_settled = False  # a mark was seen where it cannot group thousands
-        head = pa.array(first_cells, pa.string())
-        for mark, other in OTHER.items() if decimal is None else ():
-            is_grouped = cells.matches(head, GROUPED.format(mark, other))
-            if (is_grouped & ~cells.matches(head, MAYBE_THOUSANDS)).any():
-                self.decimal = mark
 
     def with_points(self, strings: Any, lines: Any) -> Any:
         if self.decimal is None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from urllib.parse import unquote
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import parquet
 
 from fastlogreg.files.reader import Batch, Reader
@@ -26,25 +27,22 @@ class Parquet(Reader):
         super().__init__(path)
         with parquet.ParquetFile(path) as file:
             schema, rows = file.schema_arrow, file.metadata.num_rows
-        self.stored = [name for name in schema.names if not name.startswith("__index_level_")]
-        check_distinct(self.stored)
-        # A partitioned set keeps some columns in the names of its folders, as in year=2020/.
-        folders = [unquote(folder).split("=", 1) for folder in path.parent.parts if "=" in folder]
-        self.constants = {name: value for name, value in folders if name not in self.stored}
-        self.names = [*self.stored, *self.constants]
+        self.names = [name for name in schema.names if not name.startswith("__index_level_")]
+        check_distinct(self.names)
         self.size = 8.0 * rows * len(self.names)
 
     def batches(self, wanted: Collection[str], verbatim: Collection[str]) -> Iterator[Batch]:
-        names, first = [name for name in self.stored if name in wanted], 1
+        names, first = [name for name in self.names if name in wanted], 1
         rows = max(BATCH_CELLS // max(len(wanted), 16), FEWEST_ROWS)
         with parquet.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file:
             for batch in file.iter_batches(rows, columns=names):
-                columns = {
-                    name: column.cast(pa.string()) if pa.types.is_temporal(column.type) else column
-                    for name, column in zip(batch.schema.names, batch.columns, strict=True)
-                }
-                for name, value in self.constants.items():
-                    value = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
-                    columns[name] = pa.repeat(value, len(batch))
+                columns = dict(zip(batch.schema.names, map(undated, batch.columns), strict=True))
                 if len(batch):
                     yield Batch(columns, range(first, first := first + len(batch)), self)
+
+
+def undated(column: Any) -> Any:
+    """Dates and times as text, as a CSV file of the same table would spell them."""
+    if not pa.types.is_temporal(column.type):
+        return column
+    return pc.replace_substring_regex(column.cast(pa.string()), r"( 00:00:00)?\.0+$", "")

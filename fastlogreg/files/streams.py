@@ -4,40 +4,53 @@ import glob
 import io
 import lzma
 import os
+import re
 import zipfile
 from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
-COMPRESSED = {".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip"}
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+COMPRESSED = {*CODECS, ".xz", ".zip"}
+NOTICE = re.compile("readme|licen[sc]e", re.IGNORECASE)
 DATA = {"", ".csv", ".tsv", ".tab", ".txt", ".data", ".parquet", ".pq", ".libsvm", ".svm"}
 HEAD_LINES, HEAD_SIZE, LONGEST_LINE = 300, 2**22, 2**26
 
 
-def find(places: Iterable[Any]) -> tuple[list[Path], list[str]]:
+def find(places: Iterable[Any]) -> tuple[dict[Path, dict[str, str]], list[str]]:
     """The files that names, folders and patterns stand for, and notes on those passed over."""
-    files, others = list[Path](), list[Path]()
+    files, others = dict[Path, dict[str, str]](), list[Path]()
     for place in (Path(place).expanduser() for place in places):
-        found = (
-            [place] if place.exists() else sorted(map(Path, glob.glob(str(place), recursive=True)))
-        )
+        is_pattern = not place.exists()
+        found = sorted(map(Path, glob.glob(str(place), recursive=True))) if is_pattern else [place]
         if not found:
             raise FileNotFoundError(2, "No such file or directory", str(place))
+        fixed = takewhile(lambda part: not set(part) & {*"*?["}, place.parts)
+        given = len([*fixed] if is_pattern else place.parts)
         for path in found:
             if not (path.is_dir() or path.is_file()):
                 raise ValueError(f"{path} is a pipe or a device, which cannot be reread. Save it.")
-            if path.is_file():
-                files.append(path)
-            for inner in sorted(path.rglob("*")):
-                is_hidden = any(part[0] in "._" for part in inner.relative_to(path).parts)
-                if inner.is_file() and not is_hidden:
-                    (files if plain_suffix(inner) in DATA else others).append(inner)
+            for inner in sorted(path.rglob("*")) or [path]:
+                if not inner.is_file() or any(p[0] in "._" for p in inner.relative_to(path).parts):
+                    continue
+                if inner is path or (plain_suffix(inner) in DATA and not NOTICE.match(inner.name)):
+                    files[inner] = partition_keys(inner.parent.parts[given:])
+                else:
+                    others.append(inner)
     if not files:
         raise ValueError("The folder has no CSV, TSV, Parquet or LIBSVM files.")
     note = f"Passed over {len(others):,} of the folder's files by their names, such as "
-    return list(dict.fromkeys(files)), [f"{note}{other.name!r}." for other in others[:1]]
+    return files, [f"{note}{other.name!r}." for other in others[:1]]
+
+
+def partition_keys(folders: Iterable[str]) -> dict[str, str]:
+    """A partitioned set keeps some columns in the names of its folders, as in year=2020/."""
+    pairs = (unquote(folder).split("=", 1) for folder in folders if "=" in folder)
+    return {name: value.replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs}
 
 
 def plain_suffix(path: Path) -> str:
@@ -53,7 +66,7 @@ def open_bytes(path: Path) -> Any:
             if len(names) != 1:
                 raise ValueError(f"{path} holds {len(names)} files. Unpack it, and name one.")
             return archive.open(names[0])
-    return pa.input_stream(os.fspath(path), compression="detect")
+    return pa.input_stream(os.fspath(path), compression=CODECS.get(path.suffix.lower()))
 
 
 def open_text(path: Path, encoding: str | None) -> Any:

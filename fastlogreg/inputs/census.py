@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -100,10 +101,13 @@ def problem_from(dataset: Dataset, reading: Reading) -> Problem:
     if (census := parts.fold(count, with_empty(Census.merged))) is None:
         raise ValueError(" ".join(["There are no rows to fit.", *dataset.notes()[-3:]]))
     classes = target.classes(census.labels) if target else np.array(sorted(census.labels))
+    if len(classes) == 1 and dataset.notes():
+        raise ValueError(f"There is only one class, {classes[0].item()!r}. {dataset.notes()[-1]}")
     check_count(classes)
     if census.columns or (dataset.origin and not encoding):
         try:
             encoding, notes = encoding_for(census.columns, *reading[1:4])
+            encoding = replace(encoding, habits=dataset.habits or encoding.habits)
         except ReadAsNumbersError as error:
             if not dataset.reread:
                 raise

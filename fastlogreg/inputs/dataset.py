@@ -12,6 +12,7 @@ from fastlogreg.inputs.forms import Data, Reading
 from fastlogreg.labels import distinct
 from fastlogreg.problem import Origin
 from fastlogreg.sources.parts import LocalParts, Parts
+from fastlogreg.tables.encoding import Habits
 from fastlogreg.tables.in_memory import frame_of
 from fastlogreg.tables.target import Target
 
@@ -23,6 +24,7 @@ class Dataset:
     parts: Parts
     target: Target | None = None  # if y is a column of files
     notes: Callable[[], list[str]] = list  # complete after the first read
+    habits: Habits | None = None
     origin: Origin | None = None
     reread: Callable[[list[str]], "Dataset"] | None = None  # with these columns left as text
 
@@ -39,6 +41,8 @@ def with_columns(data: Data) -> Data:
 
 def prepared(data: Data, reading: Reading, place: str) -> Data | None:
     """A part, from a piece of each of the user's arrays or tables."""
+    if hasattr(type(data.X), "collect"):
+        raise TypeError("X is a lazy table. Collect it, or pass the paths of its files.")
     if not (rows := data.X.shape[0] if hasattr(data.X, "shape") else len(data.X)):
         return None
     has_labels = data.y is not None and data.trials is None

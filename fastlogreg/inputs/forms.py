@@ -45,6 +45,7 @@ class Reading(NamedTuple):
 
 
 def is_files(X: Any) -> bool:
+    X = X[0] if type(X) is list and X else X
     return isinstance(X, str | os.PathLike) or type(X).__module__ == "fastlogreg.files.scan"
 
 
@@ -61,6 +62,8 @@ def is_plain(data: Data, reading: Reading) -> bool:
     X = data.X
     if checks.is_sparse(X):
         return True
+    if reading.encoding and not reading.encoding.inputs and isinstance(X, np.ndarray):
+        return True  # LIBSVM's features
     if reading.encoding or reading.fills:
         return False
     if type(X) is np.ndarray:
@@ -68,5 +71,6 @@ def is_plain(data: Data, reading: Reading) -> bool:
     if is_files(X) or is_dask(X) or (is_large_map(X) and not reading.needs_memory):
         return False
     if hasattr(X, "iloc") and X.ndim == 2 and not data.named:
-        return reading.names is not None or all(t.kind != "O" and t.kind != "U" for t in X.dtypes)
-    return not checks.is_table(X)
+        return reading.names is not None or all(t.kind not in "OU" for t in X.dtypes)
+    is_fitted_to_numbers = reading.names and not data.named and not hasattr(X, "column_names")
+    return bool(is_fitted_to_numbers) or not checks.is_table(X)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlogreg.files.scan import Files, Scan, scan
+from fastlogreg.files.opened import Files
+from fastlogreg.files.scan import Scan, scan
 from fastlogreg.inputs.dataset import Dataset
 from fastlogreg.inputs.forms import Data, Reading
 from fastlogreg.problem import Origin
@@ -23,8 +24,10 @@ def from_files(data: Data, reading: Reading, is_reread: bool, texts: Sequence[st
     for role, value in zip(data._fields[1:], data[1:], strict=True):
         if not (value is None or np.isscalar(value)):
             raise ValueError(f"With files for X, {role} must be the name of a column.")
+    if isinstance(data.y, int):
+        data = data._replace(y=str(data.y))
     expected = [*data.named.values(), *options.drop, *options.categorical]
-    files = Files(options, [*expected, *(encoding.names if encoding else ())], reading.n_jobs)
+    files = Files(options, expected, reading.n_jobs, encoding, keeps_empty_rows=data.y is None)
     roles = {role: files.resolve(name) for role, name in data.named.items()}
     if encoding:
         used = encoding.names if options.incomplete != "keep" and is_reread else encoding.used
@@ -33,13 +36,19 @@ def from_files(data: Data, reading: Reading, is_reread: bool, texts: Sequence[st
         dropped, categorical = (
             set(map(files.resolve, c)) for c in (options.drop, options.categorical)
         )
-        used = [name for name in files.names if name not in dropped and name not in roles.values()]
+        used = [
+            name for name in files.names.all if name not in dropped and name not in roles.values()
+        ]
         files.check_alike(dropped)
     target = None
     if "y" in roles and data.trials is None:
-        target = Target(roles["y"], options.event, roles["y"] in categorical)
+        target = Target(
+            roles["y"],
+            options.event or (encoding.habits.event if encoding else None),
+            roles["y"] in categorical,
+        )
     elif options.event and "y" in roles:
-        raise ValueError("With trials, the target counts events, so event= has no meaning.")
+        raise ValueError("With trials, the target counts events, so an event has no meaning.")
     as_text = {*categorical, *texts, *([target.name] if target else ())}
     left_out: dict[int, Counter[str]] = {}  # by part, as a reread must not count them again
 
@@ -76,6 +85,7 @@ def from_files(data: Data, reading: Reading, is_reread: bool, texts: Sequence[st
         files.watched(frames).map(split),
         target,
         notes,
+        files.habits(roles.get("y", "")),
         Origin(roles.get("y", ""), lambda: files.reads),
         lambda names: from_files(data, reading, is_reread, names),
     )

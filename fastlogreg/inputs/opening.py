@@ -11,7 +11,8 @@ from fastlogreg.inputs.dataset import Dataset, from_map, from_memory
 from fastlogreg.inputs.forms import Data, Reading, is_dask, is_files, is_large_map
 from fastlogreg.problem import Problem, as_amounts
 from fastlogreg.sources.parts import unless_empty, with_empty
-from fastlogreg.tables.encoding import Encoding, Number
+from fastlogreg.tables.encoding import Encoding, Habits, Number
+from fastlogreg.tables.target import Target
 
 Predict = Callable[[Any, Any], np.ndarray]  # from a matrix and an offset
 
@@ -65,17 +66,21 @@ def accuracy(data: Data, reading: Reading, classes: np.ndarray, predict: Predict
     """`predict` gives class numbers."""
     reading = by_name(data.X, reading)
     dataset = dataset_of(data, reading, is_reread=False)
-    target = dataset.target
+    # A table's labels are matched as a file's would be, since the fit may have been to one.
+    habits = reading.encoding.habits if reading.encoding else Habits()
+    target = dataset.target or (Target(habits.target, habits.event) if habits.target else None)
 
     def task(_: int, part: Data) -> np.ndarray:
-        keys, codes = label_keys(part, target)
+        keys, codes = label_keys(part, dataset.target)
+        keys = list(map(target.key, keys)) if target and not dataset.target else keys
+        truth = class_codes(keys, target, classes)[codes]
         predicted = predict(matrix_of(part.X, reading.encoding, reading.fills), part.offset)
-        weights: Any = as_amounts(
-            1 if part.sample_weight is None else part.sample_weight, "sample_weight", len(codes)
-        )
-        is_right = predicted == class_codes(keys, target, classes)[codes]
-        return np.array([is_right @ weights, np.sum(weights)])
+        weights = 1 if part.sample_weight is None else part.sample_weight
+        outcomes = np.array([predicted == truth, truth >= 0, np.ones(len(truth))])
+        return np.asarray(outcomes @ np.asarray(as_amounts(weights, "sample_weight", len(truth))))
 
     if (totals := dataset.parts.fold(unless_empty(task), with_empty(np.add))) is None:
         raise ValueError("There are no rows to score.")
-    return float(totals[0] / totals[1])
+    if not totals[1]:
+        raise ValueError(f"No label in y is one of the classes, {classes.tolist()[:10]}.")
+    return float(totals[0] / totals[2])

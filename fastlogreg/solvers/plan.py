@@ -17,6 +17,7 @@ from fastlogreg.sources.base import Lottery
 
 MOST_FACTORED = 20_000  # parameters: the matrix takes 3.2 GB
 FEWEST_WORTH_SAMPLING = 2_000  # rows
+MOST_RARITY = 16
 MOST_POOLED = 3_000  # columns
 WORTH_TRYING_DIAGONAL = 40  # passes that a factorisation must cost
 SPARSE_PATIENCE = 4  # sparse columns are seldom very correlated, so a diagonal usually does well
@@ -53,8 +54,9 @@ def factor_cost(objective: Objective, rows: float) -> float:
 
 def sample_unit(objective: Objective) -> float:
     """The rows that hold as much information as one row per parameter."""
-    outputs, columns = objective.shape
-    return columns * max(1, outputs / 2)
+    (outputs, columns), source = objective.shape, objective.source
+    rarity = min(columns / (source.entries + 1), MOST_RARITY)  # a column learns only from its rows
+    return columns * max(1, outputs / 2) * (1 if source.categories else max(1, rarity / 2))
 
 
 class Plan:

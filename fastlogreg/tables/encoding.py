@@ -40,7 +40,9 @@ class Number:
         is_gap = np.isnan(out[0])
         if fills and self.mean is not None:
             out[0, is_gap], out[1:] = self.mean, is_gap
-        frame.check_finite(self.name, out[0], self.ADVICE)
+        frame.check_finite(
+            self.name, out[0], " The model has no mean for it." if fills else self.ADVICE
+        )
         return 0 if self.has_gaps else int(is_gap.sum())
 
 
@@ -132,8 +134,19 @@ Column = Number | Category | Features | LeftOut
 
 
 @dataclass(frozen=True)
+class Habits:
+    """How the training files were read. Later files are read likewise where they leave doubt."""
+
+    target: str | None = None
+    event: str | None = None
+    decimal: str | None = None
+    unnamed_columns: int = 0  # how many they had, if they had no header
+
+
+@dataclass(frozen=True)
 class Encoding:
     columns: list[Column]
+    habits: Habits = Habits()
 
     @property
     def names(self) -> list[str]:
@@ -172,8 +185,13 @@ class Encoding:
 
     def per_term(self, values: Any, for_gaps: float | None = None) -> Any:
         """An option with a value per column, as one with a value per term."""
-        if np.shape(values) != (len(self.inputs),):
+        if not np.ndim(values) or not self.inputs:
             return values
+        if np.shape(values) != (count := len(self.inputs),):
+            raise ValueError(
+                f"penalty_factor and bounds need one number, or one for each of the table's "
+                f"{count} columns, not {np.shape(values)}."
+            )
         given, spread = dict(zip(self.names, values, strict=True)), np.empty(self.width)
         for column, (start, stop) in zip(self.in_order, pairwise(self.starts), strict=True):
             spread[start:stop] = given[column.name]

@@ -75,7 +75,7 @@ class Frame:
     def gaps(self, name: str) -> np.ndarray:
         column = self.columns[name]
         if isinstance(column, Text):
-            return np.asarray(cells.is_missing(column.values)[column.codes])
+            return np.asarray(cells.is_missing_level(column.values)[column.codes])
         return np.isnan(column) if column.ndim == 1 else np.zeros(len(self), bool)
 
     def numbers(self, name: str) -> np.ndarray:

@@ -42,10 +42,17 @@ def named_columns(X: Any, encoding: Encoding | None) -> tuple[dict[str, Any], in
 def as_arrow(name: str, column: Any) -> Any:
     if isinstance(column, pa.ChunkedArray):
         return column
-    checks.check_real(getattr(column.dtype, "base", column.dtype), f"Column {name!r}")
+    if hasattr(column, "sparse"):
+        column = column.sparse.to_dense()
+    if hasattr(column, "cat") and column.cat.categories.dtype.kind in "OMm":  # such as intervals
+        column = column.cat.rename_categories(str)
+    checks.check_real(column.dtype, f"Column {name!r}")
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
         return pa.array(np.asarray(column))  # NaN may stay NaN, which saves a scan
     try:
         return pa.array(column, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):  # text and numbers together
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+        if column.dtype != object:
+            raise
+        # Text and numbers together
         return pa.array([None if cell is None else str(cell) for cell in column], pa.string())

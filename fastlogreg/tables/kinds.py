@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from fastlogreg.tables import cells
 from fastlogreg.tables.encoding import Category, Column, Encoding, Features, LeftOut, Number
-from fastlogreg.tables.tally import MOST_LEVELS, Tally, distinct
+from fastlogreg.tables.tally import Tally, distinct
 
 MOSTLY = 0.8  # a column with this share of numbers is numeric, and its words are mistakes
 MOSTLY_DISTINCT = 0.7  # of the rows: a column with more values than this only names them
@@ -58,22 +58,20 @@ def holds_text(name: str, tally: Tally) -> bool:
     if is_numeric:
         raise ValueError(
             f"{tally.stray}, not a number, in column {name!r}, which is mostly numbers. "
-            "Correct it, or make the column categorical."
+            "Correct it, or name the column in categorical=."
         )
     return True
 
 
 def category(name: str, tally: Tally, has_reference: bool) -> Category | LeftOut:
     if tally.levels is None:
-        return LeftOut(name, f"it has over {MOST_LEVELS:,} different values, like an identifier")
+        return LeftOut(name, "it has too many different values, like an identifier")
     values, rows = distinct(tally.levels), tally.filled + tally.gaps
     if not tally.is_category and len(values) > max(FEW_LEVELS, MOSTLY_DISTINCT * rows):
         why = f"it has {len(values):,} different values in {rows:,} rows, like an identifier"
         return LeftOut(name, why)
     values = pc.unique(cells.without_zero_decimals(values))
-    is_gap = cells.is_missing(values)
-    if not is_gap.all() and cells.matches(values.filter(~is_gap), "^[A-Z]{2}$").all():
-        is_gap = is_gap & ~cells.matches(values, "^NA$")  # among such codes, it is Namibia
+    is_gap = cells.is_missing_level(values)
     values = values.filter(~is_gap)
     numbers = cells.numbers_in(values := values.sort())
     values = values if np.isnan(numbers).any() else values.take(numbers.argsort(kind="stable"))

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fastlogreg.tables import cells
 from fastlogreg.tables.frame import Frame, Text
 
-MOST_LEVELS = 1_000_000  # in a column that is not known to be a category
+MOST_LEVELS, MOST_BYTES = 1_000_000, 2**26  # in a column that is not known to be a category
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,10 @@ class Tally:
             return Tally(indices=(min(lows), max(highs)))
         is_category = self.is_category or other.is_category
         levels = None if self.levels is None or other.levels is None else self.levels + other.levels
-        if levels and sum(map(len, levels)) > 2 * len(levels[0]) + 10_000:
+        if levels and sum(part.nbytes for part in levels) > 2 * levels[0].nbytes + 2**17:
             levels = (distinct(levels),)
-            levels = levels if is_category or len(levels[0]) <= MOST_LEVELS else None
+            is_bounded = len(levels[0]) <= MOST_LEVELS and levels[0].nbytes <= MOST_BYTES
+            levels = levels if is_category or is_bounded else None
         return Tally(
             self.filled + other.filled,
             self.gaps + other.gaps,

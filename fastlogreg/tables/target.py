@@ -59,6 +59,13 @@ class Target:
             )
         return [key_of(value) for value in text.values.to_pylist()], text.codes
 
+    def key(self, label: Any) -> Any:
+        """As `keys`, for a label from an array."""
+        key, test = key_of(str(label)), COMPARISON.fullmatch(self.event or "")
+        if test and not isinstance(key, str):
+            return COMPARISONS[test[1]][0](key, float(test[2]))
+        return key
+
     def classes(self, seen: dict[Any, Seen]) -> np.ndarray:
         """Sorted, unless `event` says which comes second."""
         words = {key: label for key, label in seen.items() if isinstance(key, str)}
@@ -68,7 +75,9 @@ class Target:
             if not self.is_category:
                 self._check_count(seen, are_words=bool(words))
             return np.array(
-                sorted(str(s.spelling) for s in seen.values()) if words else sorted(seen)
+                sorted((str(s.spelling) for s in seen.values()), key=str.casefold)
+                if words
+                else sorted(seen)
             )
         if (test := COMPARISON.fullmatch(self.event)) and not words:
             if len(seen) == 1:
@@ -97,14 +106,14 @@ class Target:
         if count == 3 and len(lone) == 1 and rows > FEW_CLASSES:
             raise ValueError(
                 f"{lone[0].place} has the target {lone[0].spelling!r}, which no other row has. "
-                "Correct it, or make the target categorical."
+                "Correct it, or name the target in categorical=."
             )
         is_numbered = are_words or max(seen) <= count <= MOST_NUMBERED_CLASSES
         if count > FEW_CLASSES and (count > rows / 2 or not is_numbered):
             example = "" if are_words else CONTINUOUS.format(sorted(seen)[count // 2]) + " "
             raise ValueError(
                 f"The target {self.name!r} has {count:,} different values, so it looks continuous. "
-                f"{example}If each is a class, make the target categorical."
+                f"{example}If each is a class, name the target in categorical=."
             )
 
 
@@ -122,5 +131,5 @@ def check_strays(seen: dict[Any, Seen], words: dict[Any, Seen]) -> None:
     if (stray := next(iter(strays), None)) is not None:
         raise ValueError(
             f"{seen[stray].place} has the target {seen[stray].spelling!r}. Labels must be all "
-            "numbers or all words, unless the target is made categorical."
+            "numbers or all words, unless the target is named in categorical=."
         )
