@@ -37,6 +37,7 @@ PARTS = {
         "dask-ml newton",
         "dask-ml admm",
     ],
+    "predictions": ["fastlogreg", "scikit-learn"],
     "start": ["start-up"],
     "ladder": [*RUNGS, *DESCENDERS],
 }

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from bench.formats import figures, ratio, table
 from bench.judge import ACCURACY
-from bench.report import BASELINE, READ, figures, hardware, load, ratio, table
+from bench.report import BASELINE, READ, hardware, load
 from bench.test_ladder import COLUMNS, DATA, DESCENDERS, RUNGS, SHAPES
 from fastlogreg.lesson.ladder import STEPS
 

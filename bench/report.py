@@ -8,7 +8,10 @@ from matplotlib.figure import Figure
 
 from bench.contenders import CONTENDERS
 from bench.entrants import ENTRANTS
+from bench.formats import figures, ratio, table
 from bench.problems import PROBLEMS
+from bench.scaling import CORES
+from bench.sweep_report import sweep_section
 
 PACKAGES = [
     "numpy",
@@ -26,19 +29,6 @@ READ, BASELINE, OURS = "plain read", "careful NumPy", "tuned"
 def load(results, part):
     files = [path for path in sorted(results.glob(f"{part} *.json")) if path.stat().st_size]
     return [case for path in files for case in json.loads(path.read_text())["benchmarks"]]
-
-
-def table(headings, rows):
-    lines = [headings, ["---"] + ["---:"] * (len(headings) - 1), *rows]
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
-
-
-def figures(value):
-    return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def ratio(slow, fast):
-    return f"{slow / fast:.{1 if slow > 2 * fast else 2}f}x" if slow and fast else ""
 
 
 def kernel_times(cases):
@@ -102,7 +92,7 @@ def fit_tables(cases):
     for case in cases:
         fits[case["params"]["problem"]][case["params"]["name"]] = case
     problems = [name for name in PROBLEMS if "fastlogreg" in fits[name]]
-    summary, detail = [], []
+    summary, detail, cores = [], [], []
     for problem in problems:
         times = {name: 1e3 * case["stats"]["min"] for name, case in fits[problem].items()}
         ours, facts = times.pop("fastlogreg"), fits[problem]["fastlogreg"]["extra_info"]
@@ -119,6 +109,7 @@ def fit_tables(cases):
                 f"{max(facts['excess'], 0):.0e}",
             ]
         )
+        cores.append([problem, f"{facts['serial']:.0%}", f"{facts['most']:.1f}x"])
         detail.append([problem, *(figures(times.get(name)) for name in list(ENTRANTS)[1:])])
     headings = ["problem", "fastlogreg", "fastest peer", "its time", "speed-up", "in plain reads"]
     return [
@@ -126,6 +117,10 @@ def fit_tables(cases):
         "Every peer. A blank was not installed, cannot fit the problem, or was still short of the "
         "accuracy when already slower than another peer.",
         table(["problem", *list(ENTRANTS)[1:]], detail),
+        "## More cores",
+        "Timed on one thread. The speed-up is a limit, worked out from the serial share and the "
+        "number of blocks; memory bandwidth will lower it.",
+        table(["problem", "serial share", f"most speed-up on {CORES} cores"], cores),
     ]
 
 
@@ -140,6 +135,19 @@ def workflow_table(cases):
         job += f" ({notes[job]})" * bool(notes[job])
         rows.append([job, figures(ours), peers, ratio(min(times.values(), default=None), ours)])
     return table(["job", "fastlogreg", "peers", "against the fastest"], rows)
+
+
+def start_table(cases):
+    times = defaultdict(dict)
+    for case in cases:
+        library = case["params"].get("library", "fastlogreg")
+        times[case["params"]["case"]][library] = [1e3 * t for t in case["stats"]["data"]]
+    rows = []
+    for job, by_library in times.items():
+        first, *later = by_library.pop("fastlogreg")
+        peer = min(min(by_library.values(), default=[]), default=None)
+        rows.append([job, *map(figures, [first, min(later), peer])])
+    return table(["job", "first after installing", "later", "scikit-learn"], rows)
 
 
 def hardware(results, pattern="*.json", packages=PACKAGES):
@@ -177,9 +185,12 @@ def sections(results, folder):
         parts += ["## Other jobs", workflow_table(cases)]
     if cases := load(results, "tables"):
         parts += ["## Tables, files and Dask", workflow_table(cases)]
+    if cases := load(results, "predictions"):
+        parts += ["## Predictions", workflow_table(cases)]
     if cases := load(results, "start"):
-        rows = [[case["params"]["case"], figures(1e3 * case["stats"]["min"])] for case in cases]
-        parts += ["## A process that imports and fits 1,000 x 20", table(["library", "time"], rows)]
+        parts += ["## Whole processes", start_table(cases)]
+    if (sweep := results / "sweep.results").exists():
+        parts += sweep_section(**json.loads(sweep.read_text()))
     if times := kernel_times(load(results, "kernels")):
         tables = sorted(times.items(), key=lambda item: (-len(item[0][0]), item[0]))
         kernel_picture(times, folder / "kernels.png")

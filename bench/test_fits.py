@@ -14,6 +14,7 @@ from bench.contenders import plain_read
 from bench.entrants import ENTRANTS
 from bench.problems import PROBLEMS
 from bench.race import loosest_tolerance, timed
+from bench.scaling import scaling
 
 SECONDS_PER_ENTRANT = 1.5
 
@@ -65,7 +66,7 @@ def test_fit(benchmark, pytestconfig, name, problem):
     if name == "fastlogreg":
         fit, tol = entrant(X), None
         fit(tol)  # compiling is timed apart
-        benchmark.extra_info.update(footprint(fit, X))
+        benchmark.extra_info.update(footprint(fit, X), **scaling(partial(fit, None)))
         seconds = timed(fit, tol)[1]
         rounds = np.clip(SECONDS_PER_ENTRANT / seconds, 5 if seconds < 2 else 1, 500)
     else:

@@ -226,3 +226,18 @@ def test_separation_by_one_level_of_a_full_set_of_indicators(m, classes):
         model = unpenalised().fit(np.column_stack([np.eye(4)[level], X]), y)
     rest = optimum(np.column_stack([np.eye(4)[level], X])[level < 3], y[level < 3], np.inf)
     np.testing.assert_allclose(model.coef_[:, 4:], rest[:, 5:], atol=1e-4)
+
+
+def test_secants_follow_the_bfgs_formula_as_their_memory_wraps_round():
+    rng, size = np.random.default_rng(0), 20
+    root, model = rng.standard_normal((40, size)), np.diag(rng.uniform(1, 2, size))
+    thetas, secants = rng.standard_normal((16, size)), Secants(size, least_stretch=0.0)
+    gradients = thetas @ root.T @ root
+    for theta, gradient in zip(thetas, gradients, strict=True):
+        direction = secants.direction(Point(theta, 0, gradient, 0, None), model @ gradient)
+    steps, changes = np.diff(thetas, axis=0)[-12:], np.diff(gradients, axis=0)[-12:]
+    inverse = model * (steps[-1] @ changes[-1]) / (changes[-1] @ model @ changes[-1])
+    for s, y in zip(steps, changes, strict=True):
+        V = np.eye(size) - np.outer(y, s) / (s @ y)
+        inverse = V.T @ inverse @ V + np.outer(s, s) / (s @ y)
+    np.testing.assert_allclose(direction, -inverse @ gradient, 1e-9)

@@ -30,7 +30,7 @@ def profile_limit(
 
     near, far, distance, theta = 0.0, math.inf, abs(z), best.theta + abs(z) * trace
     for _ in range(MOST_STEPS):
-        point, secants = objective.evaluate(theta), Secants(objective)
+        point, secants = objective.evaluate(theta), Secants(theta.size, objective.source.n_jobs)
         for _ in range(MOST_STEPS if math.isfinite(point.value) else 0):
             direction = secants.direction(point, across(point.gradient))
             if -np.vdot(point.gradient, direction) < TOLERANCE:

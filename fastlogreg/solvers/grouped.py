@@ -46,7 +46,7 @@ class Grouped(Hessian):
             for span in spans
             if span.start < span.stop and span.start not in core
         ]
-        self.secants = Secants(rows, least_stretch=0.0)
+        self.secants = Secants(theta.size, rows.source.n_jobs, least_stretch=0.0)
 
     def direction(self, point: Point) -> np.ndarray:
         slope = (point.gradient * self.curvature.scale).T

@@ -104,7 +104,7 @@ class Factored(Hessian):
     ) -> None:
         super().__init__(rows, theta, scale, is_exact)
         self.factor = factorise(self.curvature, method)
-        self.squares, self.secants = self.factor.diagonal, Secants(rows)
+        self.squares, self.secants = self.factor.diagonal, Secants(theta.size, rows.source.n_jobs)
 
     def direction(self, point: Point) -> np.ndarray:
         return self.secants.direction(point, self.factor.solve(point.gradient))
@@ -140,7 +140,8 @@ class Diagonal(Model):
 
     @cached_property
     def secants(self) -> Secants:
-        return Secants(self.rows, least_stretch=0.0)  # its gap does not rest on the step
+        # Its gap does not rest on the step.
+        return Secants(self.theta.size, self.rows.source.n_jobs, least_stretch=0.0)
 
     def direction(self, point: Point) -> np.ndarray:
         solved, self.bound = self.solve(point.gradient)

@@ -3,20 +3,19 @@
 import numpy as np
 
 from fastlogreg.kernels import vectors
-from fastlogreg.objective import Objective, Point
+from fastlogreg.objective import Point
 from fastlogreg.sources.memory import blocks_for
 from fastlogreg.sources.threads import fold
 
 
 class Secants:
-    def __init__(self, objective: Objective, least_stretch: float = 0.3) -> None:
+    def __init__(self, size: int, n_jobs: int | None = None, least_stretch: float = 0.3) -> None:
         """The model is rescaled to the last step's curvature, but not below `least_stretch`.
 
         Otherwise one direction that it got badly wrong would shrink the steps in all others, and
         with them the estimate of the gap.
         """
-        self.least_stretch, self.n_jobs = least_stretch, objective.source.n_jobs
-        size = objective.shape[0] * objective.shape[1]
+        self.least_stretch, self.n_jobs = least_stretch, n_jobs
         # With very many parameters, remembering a step costs as much as a pass.
         ring = 12 if size < 2**15 else 6 if size < 2**20 else 4
         self.count, self.history, self.table = (
