@@ -212,7 +212,7 @@ def test_an_error_ends_the_process_cleanly(tmp_path):
         "--target=ill",
         "--encoding=cp1252",
     ]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    result = subprocess.run(command, capture_output=True, text=True, check=False, timeout=100)
     assert (result.returncode, result.stderr.splitlines()[-1]) == (
         1,
         "error: Line 2 has 3 fields, but the header has 2.",

@@ -1,6 +1,7 @@
 """Files as people really save them."""
 
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -14,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_svmlight_file
 
+from fastlogreg.files import splitting
 from tests.truth import optimum
 
 CLEAN = "dose,age,ill\n0.5,31,no\n1.25,45,yes\n2,28,no\n3.5,60,yes\n1,52,no\n"
@@ -22,6 +24,11 @@ CLEAN_FIT = optimum(
 )[0]
 HEADER, BODY = CLEAN.split("\n", 1)
 LIBSVM = "+1 1:0.5 3:1\n-1 2:2 # a remark\n\n+1 1:-1 2:1 3:2\n-1\n"
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(splitting, "CHUNK_BYTES", 2**18)
 
 
 def assert_clean(result):
@@ -277,3 +284,21 @@ def test_only_folders_below_the_given_one_are_columns(run):
     Path("run=1/README.txt").write_text("About")
     for data in "run=1", "run=1/*/*.GZ":
         assert_clean(run("fit", data, "--target", "ill", "--json"))
+
+
+@given(
+    st.lists(st.lists(st.text('a,"\n\r é.', max_size=5), min_size=2, max_size=2), max_size=12),
+    st.sampled_from(["\n", "\r\n"]),
+    st.integers(1, 40),
+    st.sampled_from([None, "utf-16"]),
+)
+@settings(max_examples=300)
+def test_chunks_may_end_anywhere(tmp_path, monkeypatch, rows, ending, chunk, encoding):
+    monkeypatch.setattr(splitting, "CHUNK_BYTES", chunk)
+    with open(tmp_path / "data.csv", "w", encoding=encoding or "utf-8", newline="") as file:
+        csv.writer(file, lineterminator=ending, quoting=csv.QUOTE_ALL).writerows(
+            [["x", "y"], *rows]
+        )
+    parts = list(splitting.Splitter(",", 2, True, False).tables(tmp_path / "data.csv", encoding, 1))
+    assert [list(row.values()) for table, _ in parts for row in table.to_pylist()] == rows
+    assert [line for _, lines in parts for line in lines] == list(range(2, 2 + len(rows)))

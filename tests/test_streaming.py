@@ -124,8 +124,8 @@ def test_text_is_parsed_once_and_leaves_no_scratch(tmp_path, monkeypatch):
 
     (tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
-    opened, open_csv = [], csv.open_csv
-    monkeypatch.setattr(csv, "open_csv", lambda *given: opened.append(1) or open_csv(*given))
+    opened, read_csv = [], csv.read_csv
+    monkeypatch.setattr(csv, "read_csv", lambda *given: opened.append(1) or read_csv(*given))
     table, y = random_table(500)
     LogisticRegression().fit(in_files(tmp_path, table.assign(y=y), count=3), "y")
     assert (len(opened), os.listdir(tmp_path / "scratch")) == (3, [])

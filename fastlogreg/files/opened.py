@@ -152,7 +152,7 @@ class Files:
             if fitted and not layout.has_header:
                 layout = layout._replace(names=by_position(layout.names, fitted, scan.header))
             usual_decimal = fitted.habits.decimal if fitted else None
-            return Delimited(path, layout, head, scan, usual_decimal, keeps_empty_rows)
+            return Delimited(path, layout, scan, usual_decimal, keeps_empty_rows)
 
     @contextmanager
     def _blaming(self, path: Path) -> Iterator[None]:
