@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.contenders import CONTENDERS
 from bench.entrants import ENTRANTS
 from bench.ladder_report import write_ladder
-from bench.report import write_report
+from bench.report import RESULTS, write_report
 from bench.test_ladder import DESCENDERS, RUNGS
 
 BENCH = Path(__file__).parent
@@ -50,13 +50,15 @@ def main():
     parser.add_argument("--data", type=Path, help="the folder of real data sets")
     parser.add_argument("--seed", type=int, default=1, help="for the problems to fit")
     parser.add_argument("--only", action="append", help="time this name and keep the other results")
-    parser.add_argument("--to", type=Path, default=BENCH / "results", help="the report's folder")
+    parser.add_argument("--rematch", action="store_true", help="race only the fastest peers so far")
+    parser.add_argument("--to", type=Path, default=RESULTS, help="the report's folder")
     options = parser.parse_args()
     if unknown := set(options.only or []).difference(*PARTS.values()):
         parser.error(f"--only takes one of {list(PARTS.values())}, not {unknown}")
 
-    results = BENCH / "results"
+    results = RESULTS
     results.mkdir(exist_ok=True)
+    suffix = ", rematch" * options.rematch
     # Some systems set these, and they hold NumPy to old, slow routines.
     slowing = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"
     environment = {name: value for name, value in os.environ.items() if name not in slowing}
@@ -68,7 +70,8 @@ def main():
             print(f"{part}: {name}", flush=True)
             command = [sys.executable, "-m", "pytest", BENCH / f"test_{part}.py", "-qq", "-rfs"]
             command += [f"--only={name}", f"--seed={options.seed}", "--benchmark-quiet"]
-            command += [f"--benchmark-json={results / f'{part} {name}.json'}"]
+            command += [f"--benchmark-json={results / f'{part} {name}{suffix}.json'}"]
+            command += ["--rematch"] * options.rematch
             command += ["--full"] * options.full + [f"--data={options.data}"] * bool(options.data)
             if subprocess.run(command, env=environment, check=False).returncode:
                 failed.append(name)

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 
 from matplotlib.figure import Figure
 
@@ -13,6 +14,7 @@ from bench.problems import PROBLEMS
 from bench.scaling import CORES
 from bench.sweep_report import sweep_section
 
+RESULTS = Path(__file__).parent / "results"
 PACKAGES = [
     "numpy",
     "numba",
@@ -27,7 +29,9 @@ READ, BASELINE, OURS = "plain read", "careful NumPy", "tuned"
 
 
 def load(results, part):
-    files = [path for path in sorted(results.glob(f"{part} *.json")) if path.stat().st_size]
+    """Oldest first, so that a case that was timed again counts as it was last."""
+    files = [path for path in results.glob(f"{part} *.json") if path.stat().st_size]
+    files.sort(key=lambda path: path.stat().st_mtime)
     return [case for path in files for case in json.loads(path.read_text())["benchmarks"]]
 
 

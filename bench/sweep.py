@@ -9,7 +9,6 @@ import sys
 import time
 import warnings
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,9 +19,9 @@ from bench import judge
 from bench.entrants import ENTRANTS
 from bench.race import loosest_tolerance
 from bench.random_problems import draw
+from bench.report import RESULTS
 
 FAR_BEHIND = 4  # a peer is stopped at this many times our time, plus a little
-RESULTS = Path(__file__).parent / "results"
 
 
 def best_of(fit, tol, seconds=0.2):

@@ -14,6 +14,7 @@ from bench.contenders import plain_read
 from bench.entrants import ENTRANTS
 from bench.problems import PROBLEMS
 from bench.race import loosest_tolerance, timed
+from bench.report import RESULTS, load
 from bench.scaling import scaling
 
 SECONDS_PER_ENTRANT = 1.5
@@ -24,10 +25,21 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("problem", [name for name, p in PROBLEMS.items() if full or p.quick])
 
 
-def tune_peer(entrant, X, excess, time_to_beat):
+def last_tolerance(problem, name):
+    """Skips a peer that was not within a quarter of the fastest when last timed."""
+    cases = {
+        c["params"]["name"]: c for c in load(RESULTS, "fits") if c["params"]["problem"] == problem
+    }
+    times = {peer: case["stats"]["min"] for peer, case in cases.items() if peer != "fastlogreg"}
+    if name not in times or times[name] > 1.25 * min(times.values()):
+        pytest.skip("not among the fastest")
+    return cases[name]["extra_info"]["tol"]
+
+
+def tune_peer(entrant, X, excess, time_to_beat, first_tolerance):
     """The peer at its loosest tolerance and, if it is in contention, in its better memory order."""
     fit = entrant(X)
-    tol, *best = loosest_tolerance(fit, excess, time_to_beat)
+    tol, *best = loosest_tolerance(fit, excess, time_to_beat, np.log10(first_tolerance))
     if best[1] < 1.5 * time_to_beat and not sparse.issparse(X):
         by_columns = entrant(np.asfortranarray(X))
         answer, seconds = timed(by_columns, tol)
@@ -53,6 +65,8 @@ def footprint(fit, X):
 @pytest.mark.parametrize("name", ENTRANTS)
 def test_fit(benchmark, pytestconfig, name, problem):
     spec, cache = PROBLEMS[problem], pytestconfig.cache
+    is_rematch = pytestconfig.getoption("rematch") and name != "fastlogreg"
+    first_tolerance = last_tolerance(problem, name) if is_rematch else 0.01
     loaded = spec.load(pytestconfig.getoption("seed"), pytestconfig.getoption("data"))
     X, y = loaded or pytest.skip(f"{spec.file} is not in the folder given by --data")
     minimum_key = f"minimum/{problem}-{spec.C}-{spec.l1_ratio}-{X[:100].sum()}-{y.sum()}"
@@ -74,7 +88,7 @@ def test_fit(benchmark, pytestconfig, name, problem):
         run, fastest = cache.get(f"fastest/{problem}", (None, None))
         fastest = fastest if run == os.getppid() else np.inf
         try:
-            fit, tol, seconds = tune_peer(entrant, X, excess, fastest)
+            fit, tol, seconds = tune_peer(entrant, X, excess, fastest, first_tolerance)
         except (ImportError, NotImplementedError) as reason:
             pytest.skip(str(reason))
         rounds = np.clip(SECONDS_PER_ENTRANT / seconds, 2 if seconds < min(fastest, 5) else 1, 500)

@@ -18,6 +18,11 @@ def is_table(X: Any) -> bool:
     return hasattr(type(X), "columns") or hasattr(type(X), "__arrow_c_stream__")
 
 
+def labels_of(X: Any) -> list[Any] | None:
+    columns: Any = getattr(X, "columns", None)
+    return columns.tolist() if hasattr(columns, "tolist") else columns
+
+
 def as_csr(X: Any) -> Any:
     """A CSR matrix of floats whose indices the kernels can trust. Shares what it can with X."""
     check_matrix_shape(X.shape)
@@ -58,7 +63,8 @@ def as_numbers(values: Any, name: str, dtypes: tuple[np.dtype[Any], ...] = FLOAT
         if np.ma.isMaskedArray(values):
             values = np.ma.filled(values.astype(float), np.nan)
         elif hasattr(values, "iloc") and not all(
-            isinstance(dtype, np.dtype) and dtype in dtypes for dtype in np.ravel(values.dtypes)
+            isinstance(dtype, np.dtype) and dtype in dtypes
+            for dtype in set(np.ravel(values.dtypes))
         ):
             values = _from_pandas(values, name)
         values = np.asarray(values)

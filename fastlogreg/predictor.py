@@ -92,7 +92,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         if problem.encoding and (names := problem.encoding.inputs):
             self.n_features_in_, self.feature_names_in_ = len(names), np.array(names, object)
         elif problem.names and problem is not X:
-            self._column_labels = list(X.columns)
+            self._column_labels = checks.labels_of(X)
             validate_data(self, X, skip_check_array=True)
 
     def _reading(self) -> Reading:
@@ -104,11 +104,11 @@ class Predictor(ClassifierMixin, BaseEstimator):
     def _check_like_training(self, X: Any, columns: int, offset: Any) -> None:
         reading = self._reading()
         if not (reading.encoding or isinstance(X, Problem)) and is_plain(Data(X), reading):
-            if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
+            labels, given = getattr(self, "_column_labels", None), checks.labels_of(X)
+            if given != labels:
                 validate_data(self, X, skip_check_array=True, reset=False)
-            labels = getattr(self, "_column_labels", None)  # scikit-learn compares only strings
-            if labels and hasattr(X, "columns") and list(X.columns) != labels:
-                raise ValueError("X must have the columns of the fit, in the same order.")
+                if labels and given:  # scikit-learn compares only strings
+                    raise ValueError("X must have the columns of the fit, in the same order.")
         self._check_width(columns)
         self._check_offset(offset)
 

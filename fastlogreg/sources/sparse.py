@@ -108,7 +108,9 @@ class SparseRows(MemoryRows):
         """Fewer than for dense rows if each one's gradient would outweigh its entries."""
         m, n = self.shape
         wanted = len(blocks_for(m, self.targets.outputs * (ENTRY_COST * self.entries + LINK_COST)))
-        return spans(m, min(wanted, 2 * max(1, self.X.nnz // (40 * n))))
+        per_column = self.X.nnz // n
+        pairs = max(1, per_column // 40, min(4, per_column // 14))  # a few more, for more cores
+        return spans(m, min(wanted, 2 * pairs))
 
     def _gather(self, numbers: np.ndarray, axis: int) -> Any:
         if not axis:
