@@ -26,6 +26,7 @@ class Point(NamedTuple):
     gradient: np.ndarray  # of the smooth part
     mass: float  # the summed curvature
     sample: Callable[[], Source] | None
+    trials: int = 1  # the passes that a line search took to get here
 
     def checked(self) -> "Point":
         if not math.isfinite(self.value + self.gradient.sum()):

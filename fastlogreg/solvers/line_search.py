@@ -36,6 +36,7 @@ def line_search(
     for number in range(MOST_TRIALS if initial < 0 else 0):
         theta = start.theta + (direction if step == 1 else step * direction)
         point = objective.evaluate(kinks.clip(theta) if kinks else theta, lottery)
+        point = point._replace(trials=number + 1) if number else point
         trial = Trial(step, point.value, slope_at(point))
         # By convexity a negative slope proves a gain, even one too small to show in the value.
         gained = math.isfinite(trial.value + trial.slope) and (

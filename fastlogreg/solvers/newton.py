@@ -61,7 +61,7 @@ def descend(point: Point, plan: Plan, goal: Goal, progress: Progress) -> Answer:
         if (model := plan.build(point)) is None:
             return Answer(point.theta, Outcome.STUCK)
         progress.iterations += 1
-        steps, is_last = 0, False
+        steps, passes, is_last = 0, 1, False
         while not is_last:
             direction, steps = model.direction(point), steps + 1
             if answer := judge.after_step(model, point, direction):
@@ -69,13 +69,14 @@ def descend(point: Point, plan: Plan, goal: Goal, progress: Progress) -> Answer:
             if is_cold and isinstance(model, Factored):
                 direction = direction * discriminant_stretch(objective, judge.gap)
             # The pass for a model's last step also draws the sample for the next.
-            is_slow = steps >= plan.cost and judge.steps_to_go(point) > plan.next_cost() + 2
+            is_slow = plan.should_renew(model, steps, passes, judge.steps_to_go(point))
             is_cold, is_last = False, steps > 1 and (is_slow or judge.is_unsettled)
             lottery = plan.lottery(point.mass) if is_last else None
             before, point = point, line_search(objective, point, direction, lottery)
             if point is before:
                 point = objective.evaluate(point.theta, plan.lottery(point.mass))
                 break
+            passes += point.trials
             progress.record(point)
         if answer := judge.after_model(model, point):
             return answer

@@ -41,13 +41,16 @@ def pass_time(objective: Objective) -> float:
     )
 
 
+def factor_time(size: int) -> float:
+    return 20 * size**2 + size**3 * 2 / 3 * MULTIPLY_TIME
+
+
 def factor_cost(objective: Objective, rows: float) -> float:
     size, entries = math.prod(objective.shape), objective.shape[0] * objective.source.entries
     per_row = 3 * (size + ROW_TIME) + size**2 / 2 * MULTIPLY_TIME
     if not objective.source.is_dense:
         per_row = min(per_row, 3 * (ENTRY_TIME * entries + ROW_TIME) + ENTRY_TIME * entries**2)
-    factorising = 20 * size**2 + size**3 * 2 / 3 * MULTIPLY_TIME
-    factorising *= FACTORISATIONS_WITH_KINKS if objective.penalty.kinks else 1
+    factorising = factor_time(size) * (FACTORISATIONS_WITH_KINKS if objective.penalty.kinks else 1)
     reads = 0 if rows <= objective.source.most_sampled else 1
     return reads + (2 * CALL_TIME + rows * per_row + factorising) / pass_time(objective)
 
@@ -66,6 +69,7 @@ class Plan:
         self, objective: Objective, diagonal_passes: float | None = None, may_factor: bool = True
     ) -> None:
         self.objective, self.m, self.may_factor = objective, objective.source.shape[0], may_factor
+        self.pass_time = pass_time(objective)
         self.exact_cost = factor_cost(objective, self.m)
         # Each step divides the gap by about the sample's rows per parameter.
         unit = sample_unit(objective)
@@ -113,6 +117,15 @@ class Plan:
         if self.samples:
             return factor_cost(self.objective, self.rows) + LOTTERY_COST
         return self.exact_cost
+
+    def should_renew(self, model: Model, steps: int, passes: int, steps_to_go: float) -> bool:
+        """Once the model has earned its cost, if the next would cost less than the steps to go."""
+        size = model.theta.size  # a Gram model factorises at every step
+        own = (
+            factor_time(size) if isinstance(model, Gram) else size**2 * isinstance(model, Factored)
+        )
+        spent = passes + steps * own / self.pass_time
+        return spent >= self.cost and (steps_to_go - 2) * spent / steps > self.next_cost()
 
     def survey(self, rows: Objective, theta: np.ndarray) -> None:
         """Learn from some rows what an ordinary row looks like, to guide the first lottery."""

@@ -55,7 +55,7 @@ def solve(
         not kinks
         and source.is_dense
         and source.is_in_memory
-        and n > max(m, 100)
+        and n > max(100, m * (1.5 if objective.has_minimum else 1))
         and np.ptp(penalty.ridge[1:]) == 0
     ):
         return solve_wide(objective, start, goal, progress)
