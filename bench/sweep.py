@@ -9,6 +9,7 @@ import sys
 import time
 import warnings
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from scipy import sparse
 import fastlogreg
 from bench import judge
 from bench.entrants import ENTRANTS
+from bench.problems import two_classes
 from bench.race import loosest_tolerance
 from bench.random_problems import draw
 from bench.report import RESULTS
@@ -97,11 +99,13 @@ def run(seed, number, size, has_peers):
 
 def warm_up():
     """Children inherit what is imported and compiled here. No peer may start its threads yet."""
-    X, y = np.random.default_rng(0).random((20, 2)), np.arange(20.0) % 2
-    for entrant in ENTRANTS.values():
-        for same in X, np.asfortranarray(X), sparse.csr_matrix(X):
+    X, y = two_classes(0, 200, 5, 0.5)
+    for name, entrant in ENTRANTS.items():
+        for same, l1_ratio in product([X, np.asfortranarray(X), sparse.csr_matrix(X)], [0.5, 1.0]):
             with suppress(ImportError, NotImplementedError):
-                entrant(same, y, 1, 1)
+                fit = entrant(same, y, 1.0, l1_ratio)
+                if name == "skglm":  # which has no threads, and would compile in every child
+                    fit(1e-8)
 
 
 def main():
@@ -126,7 +130,9 @@ def main():
         )
     if options.peers:
         RESULTS.mkdir(exist_ok=True)
-        (RESULTS / "sweep.results").write_text(json.dumps({"seed": options.seed, "rows": rows}))
+        (RESULTS / "sweep.results").write_text(
+            json.dumps({"seed": options.seed, "size": options.size, "rows": rows})
+        )
     faults = [
         row["number"] for row in rows if row["excess"] > judge.ACCURACY or not row["converged"]
     ]

@@ -10,7 +10,7 @@ BANDS = {0: "under 3 ms", 0.003: "3 to 30 ms", 0.03: "30 to 300 ms", 0.3: "longe
 WORST_SHOWN = 8
 
 
-def sweep_section(seed, rows):
+def sweep_section(seed, size, rows):
     def times(row):
         return f"{row['ratio']:.1f}x" if row["peer"] else "over 4x"
 
@@ -24,7 +24,8 @@ def sweep_section(seed, rows):
     worst = sorted(rows, key=lambda row: row["ratio"])[:WORST_SHOWN]
     return [
         "## Random problems",
-        f"{len(rows)} problems from `python -m bench.sweep --seed {seed}`. The worst ended "
+        f"{len(rows)} problems from `python -m bench.sweep --seed {seed} --size {size:g}`. "
+        "The worst ended "
         f"{max(row['excess'] for row in rows):.0e} above the lowest objective that any fit found, "
         f"and {sum(not row['converged'] for row in rows)} stopped short with a warning. Duality "
         f"certified that minimum in {sum(row['certified'] for row in rows)}.",

@@ -177,7 +177,7 @@ def test_larger_than_memory(benchmark, pytestconfig, folder, size, order, name):
         report, kilobytes = printed.rsplit(maxsplit=1)
         return json.loads(report), int(kilobytes) / (1e6 if os.uname()[0] == "Darwin" else 1e3)
 
-    facts, megabytes = benchmark.pedantic(run, rounds=2)
+    facts, megabytes = benchmark.pedantic(run, rounds=1)
     b, *w = (entry["estimate"] for entry in facts["coefficients"])
     excess = tables.excess_on_parquet(data, np.array(w), b)
     assert excess <= judge.ACCURACY
