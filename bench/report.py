@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from bench.contenders import CONTENDERS
 from bench.entrants import ENTRANTS
 from bench.formats import figures, ratio, table
+from bench.headline import draw_headline
 from bench.problems import PROBLEMS
 from bench.scaling import CORES
 from bench.sweep_report import sweep_section
@@ -91,12 +92,12 @@ def kernel_picture(times, path):
     figure.savefig(path, dpi=90)
 
 
-def fit_tables(cases):
+def fit_tables(cases, folder):
     fits = defaultdict(dict)
     for case in cases:
         fits[case["params"]["problem"]][case["params"]["name"]] = case
     problems = [name for name in PROBLEMS if "fastlogreg" in fits[name]]
-    summary, detail, cores = [], [], []
+    summary, detail, cores, speed_ups = [], [], [], {}
     for problem in problems:
         times = {name: 1e3 * case["stats"]["min"] for name, case in fits[problem].items()}
         ours, facts = times.pop("fastlogreg"), fits[problem]["fastlogreg"]["extra_info"]
@@ -113,8 +114,12 @@ def fit_tables(cases):
                 f"{max(facts['excess'], 0):.0e}",
             ]
         )
+        if best:
+            speed_ups[summary[-1][0]] = times[best] / ours
         cores.append([problem, f"{facts['serial']:.0%}", f"{facts['most']:.1f}x"])
         detail.append([problem, *(figures(times.get(name)) for name in list(ENTRANTS)[1:])])
+    if speed_ups:
+        draw_headline(speed_ups, folder / "fits.png")
     headings = ["problem", "fastlogreg", "fastest peer", "its time", "speed-up", "in plain reads"]
     return [
         table([*headings, "extra memory, of X", "above the optimum"], summary),
@@ -184,7 +189,7 @@ def write_report(results, folder):
 def sections(results, folder):
     parts = []
     if cases := load(results, "fits"):
-        parts += ["## Fits, to 1e-6 of the optimum", *fit_tables(cases)]
+        parts += ["## Fits, to 1e-6 of the optimum", *fit_tables(cases, folder)]
     if cases := load(results, "workflows"):
         parts += ["## Other jobs", workflow_table(cases)]
     if cases := load(results, "tables"):

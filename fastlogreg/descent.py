@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 
 from fastlogreg.functions import check_values, labelled_rows
 from fastlogreg.kernels.descent import take_step, take_steps
-from fastlogreg.sources.memory import LINK_COST
+from fastlogreg.sources.memory import ROW_TIME
 
 CELLS_PER_CALL = 2**26  # Ctrl-C has to wait for compiled code to return
 
@@ -43,7 +43,7 @@ def gradient_descent(
     centre, coef, gradient = np.zeros(n), np.zeros((1, n + 1)), np.zeros((1, n + 1))
     sums, rate = np.empty(n_iter), float(learning_rate) / m
     is_small = len(rows.blocks) == 1
-    batch = CELLS_PER_CALL // (m * (int(rows.entries) + LINK_COST) + n + 1000) if is_small else 1
+    batch = CELLS_PER_CALL // (m * (int(rows.entries) + ROW_TIME) + n + 1000) if is_small else 1
     for first in range(0, n_iter, batch):
         part = sums[first : first + batch]
         if is_small:

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
-from fastlogreg import LogisticRegression, textbook
+from fastlogreg import LogisticRegression, SeparationWarning, textbook
 from fastlogreg.objective import Point
+from fastlogreg.solvers.plan import Plan
 from fastlogreg.solvers.secants import Secants
 from tests.truth import assert_optimal, optimum, parameters, random_data, table_t, unpenalised
 
@@ -241,3 +242,17 @@ def test_secants_follow_the_bfgs_formula_as_their_memory_wraps_round():
         V = np.eye(size) - np.outer(y, s) / (s @ y)
         inverse = V.T @ inverse @ V + np.outer(s, s) / (s @ y)
     np.testing.assert_allclose(direction, -inverse @ gradient, 1e-9)
+
+
+def test_wide_data_of_many_classes_is_found_to_be_separated():
+    with pytest.warns(SeparationWarning):
+        unpenalised().fit(*random_data(200, 400, classes=4))
+
+
+@pytest.mark.parametrize("C", [0.01, 1e4])
+def test_uncorrelated_columns_need_no_hessian(monkeypatch, C):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((6000, 400))
+    y = 1 * (X[:, :9].sum(axis=1) / 4 + rng.logistic(size=6000) > 0)
+    monkeypatch.delattr(Plan, "_hessian")
+    assert_optimal(LogisticRegression(C=C).fit(X, y), X, y)

@@ -1,25 +1,15 @@
-"""The first read of a dataset finds its classes and its encoding. Then it can be a problem."""
+"""The first read of a dataset finds its classes and its encoding."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlogreg.inputs.dataset import Dataset
-from fastlogreg.inputs.forms import Data, Reading
-from fastlogreg.labels import MOST_CLASSES, Labels, check_count
-from fastlogreg.problem import Problem, as_amounts, class_totals, targets_of
-from fastlogreg.sources.base import Targets
-from fastlogreg.sources.matrices import rows_of
-from fastlogreg.sources.memory import MemoryRows
-from fastlogreg.sources.parts import unless_empty, with_empty
-from fastlogreg.sources.streamed import StreamedRows
-from fastlogreg.tables.encoding import Encoding
+from fastlogreg.inputs.forms import Data
+from fastlogreg.labels import MOST_CLASSES, check_count
+from fastlogreg.problem import as_amounts, class_totals, targets_of
 from fastlogreg.tables.frame import Frame
-from fastlogreg.tables.kinds import ReadAsNumbersError, encoding_for
 from fastlogreg.tables.tally import Tally
 from fastlogreg.tables.target import Seen, Target
 
@@ -92,68 +82,3 @@ def placed(number: int, part: Data) -> Iterator[None]:
         if "row" not in str(error) or start in ("Row 0", "part 0"):
             raise
         raise ValueError(f"{error} Row 0 here is the start of {start.lower()}.") from None
-
-
-def problem_from(dataset: Dataset, reading: Reading) -> Problem:
-    parts, target, encoding, notes = dataset.parts, dataset.target, reading.encoding, list[str]()
-    has_encoding = encoding is not None
-    count = unless_empty(lambda number, part: Census.of(number, part, target, has_encoding))
-    if (census := parts.fold(count, with_empty(Census.merged))) is None:
-        raise ValueError(" ".join(["There are no rows to fit.", *dataset.notes()[-3:]]))
-    classes = target.classes(census.labels) if target else np.array(sorted(census.labels))
-    if len(classes) == 1 and dataset.notes():
-        raise ValueError(f"There is only one class, {classes[0].item()!r}. {dataset.notes()[-1]}")
-    check_count(classes)
-    if census.columns or (dataset.origin and not encoding):
-        try:
-            encoding, notes = encoding_for(census.columns, *reading[1:4])
-            encoding = replace(encoding, habits=dataset.habits or encoding.habits)
-        except ReadAsNumbersError as error:
-            if not dataset.reread:
-                raise
-            return problem_from(dataset.reread(error.names), reading)
-    weights = [label.weight for label in census.labels.values()]
-    totals = np.bincount(class_codes(list(census.labels), target, classes), weights, len(classes))
-
-    def targets(number: int, part: Data) -> Targets:
-        labels = None
-        if part.trials is None:
-            keys, codes = label_keys(part, target)
-            places = class_codes(keys, target, classes).astype(
-                "u1" if len(classes) <= 256 else "u4"
-            )
-            labels = Labels(
-                classes,
-                codes if places.tolist() == [0, 1] and codes.itemsize == 1 else places[codes],
-                totals,
-            )
-        with placed(number, part):
-            return targets_of(part.X.shape[0], labels, *part[1:])
-
-    if parts.is_in_memory:
-        held = parts.fold(lambda n, p: [(p.X, targets(n, p))] if p else [], list.__add__)
-        frames, each = zip(*held, strict=True)
-        assert encoding, "only tables come this way"
-        X = encoding.matrix(frames, reading.fills, reading.n_jobs)[0]
-        source: Any = rows_of(X, Targets.joined(each), reading.n_jobs)
-    elif reading.needs_memory:
-        raise ValueError(
-            f"{reading.needs_memory} cannot stream, and needs all rows in the memory of one "
-            "process. For files, raise memory= above their size in gigabytes."
-        )
-    else:
-        ends = list(accumulate(rows for rows, _ in census.sizes.values()))
-        starts = dict(zip(census.sizes, [0, *ends], strict=False))
-
-        def load(number: int, part: Data) -> MemoryRows:
-            X = matrix_of(part.X, encoding, reading.fills)
-            return rows_of(X, targets(number, part), 1, starts[number])
-
-        weighty = next((n for n, (_, weight) in census.sizes.items() if weight), min(starts))
-        source = StreamedRows.of(parts.map(unless_empty(load)), ends[-1], weighty, reading.n_jobs)
-    notes = [*dataset.notes(), *notes]
-    return Problem(source, classes, totals, None, encoding, notes, dataset.origin).checked()
-
-
-def matrix_of(X: Any, encoding: Encoding | None, fills: bool) -> Any:
-    return encoding.matrix([X], fills)[0] if encoding and isinstance(X, Frame) else X

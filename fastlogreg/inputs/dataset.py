@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class Dataset:
     parts: Parts
     target: Target | None = None  # if y is a column of files
     notes: Callable[[], list[str]] = list  # complete after the first read
-    habits: Habits | None = None
+    habits: Habits = field(default_factory=Habits)
     origin: Origin | None = None
     reread: Callable[[list[str]], "Dataset"] | None = None  # with these columns left as text
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastlogreg import checks
-from fastlogreg.inputs.census import class_codes, label_keys, matrix_of, problem_from
+from fastlogreg.inputs.assembly import matrix_of, problem_from
+from fastlogreg.inputs.census import class_codes, label_keys
 from fastlogreg.inputs.dataset import Dataset, from_map, from_memory
 from fastlogreg.inputs.forms import Data, Reading, is_dask, is_files, is_large_map
 from fastlogreg.problem import Problem, as_amounts
@@ -51,7 +52,7 @@ def predictions(data: Data, reading: Reading, predict: Predict, empty: np.ndarra
     reading = by_name(data.X, reading)
 
     def task(_: int, part: Data) -> np.ndarray:
-        return predict(matrix_of(part.X, reading.encoding, reading.fills), part.offset)
+        return predict(matrix_of(part.X, reading), part.offset)
 
     results: Any = dataset_of(data, reading, is_reread=False).parts.map(unless_empty(task))
     if is_dask(data.X):
@@ -74,7 +75,7 @@ def accuracy(data: Data, reading: Reading, classes: np.ndarray, predict: Predict
         keys, codes = label_keys(part, dataset.target)
         keys = list(map(target.key, keys)) if target and not dataset.target else keys
         truth = class_codes(keys, target, classes)[codes]
-        predicted = predict(matrix_of(part.X, reading.encoding, reading.fills), part.offset)
+        predicted = predict(matrix_of(part.X, reading), part.offset)
         weights = 1 if part.sample_weight is None else part.sample_weight
         outcomes = np.array([predicted == truth, truth >= 0, np.ones(len(truth))])
         return np.asarray(outcomes @ np.asarray(as_amounts(weights, "sample_weight", len(truth))))

@@ -5,6 +5,7 @@ takes the same steps on every run.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -14,20 +15,23 @@ from fastlogreg.solvers.grouped import Grouped, core_of
 from fastlogreg.solvers.models import Diagonal, Factored, Model, Pooled
 from fastlogreg.solvers.proximal import Gram, Orthant
 from fastlogreg.sources.base import Lottery
+from fastlogreg.sources.memory import ROW_TIME
+from fastlogreg.sources.sparse import ENTRY_TIME
 
 MOST_FACTORED = 20_000  # parameters: the matrix takes 3.2 GB
 FEWEST_WORTH_SAMPLING = 2_000  # rows
+PROBED_PAIRS = 48
 MOST_RARITY = 16
 MOST_POOLED = 3_000  # columns
 WORTH_TRYING_DIAGONAL = 40  # passes that a factorisation must cost
+WORTH_IF_UNCORRELATED = 10
 SPARSE_PATIENCE = 4  # sparse columns are seldom very correlated, so a diagonal usually does well
 CURVATURE_FLOOR = 0.02  # of the mean: rows that have none yet may gain some
 DIAGONAL_COST, GROUPED_STEPS = 10, 3
 LOTTERY_COST = 0.4
 
 # Rough times, in units of one cell of X in a pass.
-CALL_TIME, ROW_TIME, MULTIPLY_TIME = 150_000, 12, 1 / 20
-ENTRY_TIME, PARAMETER_TIME = 3, 60
+CALL_TIME, MULTIPLY_TIME, PARAMETER_TIME = 150_000, 1 / 20, 60
 FACTORISATIONS_WITH_KINKS = 4
 STREAMING_DELAY = 10  # a pass takes this many times as long away from memory
 
@@ -95,7 +99,25 @@ class Plan:
         cost = factor_cost(self.objective, min(self.m, self.good_rows))
         if not (self.objective.source.is_dense or self.objective.source.categories):
             cost *= SPARSE_PATIENCE if size > 100 and self.objective.has_minimum else 1
+        elif (
+            cost / WORTH_IF_UNCORRELATED > 1 and self.objective.has_minimum and self.is_uncorrelated
+        ):
+            cost = max(cost, WORTH_TRYING_DIAGONAL + 1)
         return math.inf if size > MOST_FACTORED else cost if cost > WORTH_TRYING_DIAGONAL else 0
+
+    @cached_property
+    def is_uncorrelated(self) -> bool:
+        """Whether the columns seem to be. Then rows are as near orthogonal as chance makes them."""
+        source = self.objective.source
+        # With few rows to a column, chance alone correlates them too much.
+        if not source.is_dense or not 2 * PROBED_PAIRS <= source.shape[1] <= self.m / 12:
+            return False
+        rows = source.probe(2 * PROBED_PAIRS)
+        rows = rows[1::2] - rows[:-1:2]  # which centres them
+        rows /= np.sqrt(np.square(rows).sum(axis=0)) + 1e-300
+        products = rows @ rows.T
+        overlap = np.square(products[np.triu_indices(len(rows), 1)]).mean()
+        return bool(overlap * source.shape[1] < 1.3 * products.diagonal().mean() ** 2)
 
     @property
     def samples(self) -> bool:
@@ -168,7 +190,9 @@ class Plan:
             return Grouped(objective, theta, self._scale(objective), self.core)
         outputs, columns = objective.shape
         can_pool = outputs > 1 and objective.source.is_dense and columns < min(MOST_POOLED, self.m)
-        return (Pooled if can_pool else Diagonal)(objective, theta, self._scale(objective))
+        return (Pooled if can_pool and not self.is_uncorrelated else Diagonal)(
+            objective, theta, self._scale(objective)
+        )
 
     def _hessian(self, rows: Objective, theta: np.ndarray) -> Model:
         is_exact, last = rows is self.objective, self.guide and self.guide[0]

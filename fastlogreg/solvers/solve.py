@@ -42,31 +42,15 @@ def solve(
     if kinks and kinks.l1.any() and n > max(100, m / 200):
         hint = neighbour.gradient if neighbour else None
         answer = solve_on_working_sets(objective, kinks, start, hint, goal, progress)
-    elif (
-        not kinks
-        and objective.has_minimum
-        and type(source) is SparseRows
-        and n > 100
-        and math.prod(objective.shape) > m * source.entries / 4
-    ):
-        basis = source.row_basis(can_merge=np.ptp(penalty.ridge[1:]) == 0)
+    elif not kinks and isinstance(source, SparseRows) and has_many_rare_columns(objective):
+        basis = source.row_basis(can_merge=is_even(penalty))
         answer = solve_in_basis(objective, basis, start, goal, progress)
-    elif (
-        not kinks
-        and source.is_dense
-        and source.is_in_memory
-        and n > max(100, m * (1.5 if objective.has_minimum else 1))
-        and np.ptp(penalty.ridge[1:]) == 0
-    ):
+    elif not kinks and is_wide(objective):
         return solve_wide(objective, start, goal, progress)
     else:
         plan = Plan(objective)
         trail = neighbour.trail if neighbour and objective.has_minimum else None
-        if (
-            trail
-            and isinstance(trail.model, Hessian)
-            and trail.model.theta.shape == objective.shape
-        ):
+        if trail and isinstance(trail.model, Hessian):
             answer = resume(plan, trail, goal, progress)
         else:
             answer = minimise(plan, start, goal, progress)
@@ -80,6 +64,26 @@ def solve(
     if part and is_separated(part.objective, part.theta):
         return answer._replace(outcome=Outcome.SEPARATED)
     return answer
+
+
+def is_even(penalty: Penalty) -> bool:
+    """Then turning the columns does not change it."""
+    return bool(np.ptp(penalty.ridge[1:]) == 0)
+
+
+def has_many_rare_columns(objective: Objective) -> bool:
+    source = objective.source
+    (m, n), parameters = source.shape, math.prod(objective.shape)
+    is_csr = not source.categories
+    return is_csr and objective.has_minimum and n > 100 and parameters > m * source.entries / 4
+
+
+def is_wide(objective: Objective) -> bool:
+    """Enough so that the span of the rows is worth finding."""
+    source, margin = objective.source, 1.5 if objective.has_minimum else 1
+    m, n = source.shape
+    is_array = source.is_dense and source.is_in_memory
+    return is_array and n > max(100, m * margin) and is_even(objective.penalty)
 
 
 def zero_aliased(objective: Objective, factor: Factor, theta: np.ndarray) -> np.ndarray:
@@ -104,7 +108,9 @@ def solve_in_basis(
     )
     if start is not None:
         start = np.column_stack([start[:, 0], start[:, 1:] @ basis])
-    is_factored = source.is_dense and narrow.shape[0] == 1 and len(ridge) <= MOST_FACTORED
+    # With many classes a pooled model is cheaper, but only a factorised one notices separation.
+    is_factored = source.is_dense and math.prod(narrow.shape) <= MOST_FACTORED
+    is_factored = is_factored and (narrow.shape[0] == 1 or not objective.has_minimum)
     theta, outcome, *_ = minimise(Plan(narrow, 0 if is_factored else None), start, goal, progress)
     return Answer(np.column_stack([theta[:, 0], theta[:, 1:] @ basis.T]), outcome)
 

@@ -14,7 +14,7 @@ from fastlogreg.sources.threads import MOST_THREADS, fold, spans, thread_count
 
 Drawn = list[tuple[np.ndarray, np.ndarray]]  # of each block: rows, and how many each stands for
 MOST_RESULT_CELLS = 2**28
-LINK_COST = 12  # the link costs as much as this many columns
+ROW_TIME = 12  # the link costs as much as this many columns
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
@@ -164,7 +164,7 @@ class MemoryRows(Source):
         result_cells: int = 0,
     ) -> Any:
         # Scratch that fits in cache, but enough rows to be worth a width x width result.
-        rows = max(2**19 // (width + LINK_COST), min(2 * width, 2**22 // width), 1)
+        rows = max(2**19 // (width + ROW_TIME), min(2 * width, 2**22 // width), 1)
         count = -(-self.shape[0] // rows)
         blocks = spans(self.shape[0], count + count % 2) if count > 1 else [(0, self.shape[0])]
         return self._fold_blocks(MemoryBlock, blocks, step, combine, result_cells)
@@ -227,7 +227,7 @@ class MemoryRows(Source):
         return frozen(self.X)
 
     def _blocks(self) -> list[tuple[int, int]]:
-        return blocks_for(self.shape[0], self.targets.outputs * (self.shape[1] + LINK_COST))
+        return blocks_for(self.shape[0], self.targets.outputs * (self.shape[1] + ROW_TIME))
 
     def _draw(self, start: int, chance: np.ndarray, salt: int) -> Drawn:
         rows = is_drawn(self.first_row + start, chance, salt).nonzero()[0]

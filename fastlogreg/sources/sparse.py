@@ -8,10 +8,10 @@ from scipy import sparse
 
 from fastlogreg.kernels import by_entries
 from fastlogreg.sources.base import Block
-from fastlogreg.sources.memory import LINK_COST, MemoryBlock, MemoryRows, blocks_for, frozen
+from fastlogreg.sources.memory import ROW_TIME, MemoryBlock, MemoryRows, blocks_for, frozen
 from fastlogreg.sources.threads import fold, spans
 
-ENTRY_COST = 3  # an entry costs as much as this many cells of a dense array
+ENTRY_TIME = 3  # an entry costs as much as this many cells of a dense array
 
 
 class SparseBlock(MemoryBlock):
@@ -107,7 +107,7 @@ class SparseRows(MemoryRows):
     def _blocks(self) -> list[tuple[int, int]]:
         """Fewer than for dense rows if each one's gradient would outweigh its entries."""
         m, n = self.shape
-        wanted = len(blocks_for(m, self.targets.outputs * (ENTRY_COST * self.entries + LINK_COST)))
+        wanted = len(blocks_for(m, self.targets.outputs * (ENTRY_TIME * self.entries + ROW_TIME)))
         per_column = self.X.nnz // n
         pairs = max(1, per_column // 40, min(4, per_column // 14))  # a few more, for more cores
         return spans(m, min(wanted, 2 * pairs))

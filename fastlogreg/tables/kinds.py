@@ -58,7 +58,7 @@ def holds_text(name: str, tally: Tally) -> bool:
     if is_numeric:
         raise ValueError(
             f"{tally.stray}, not a number, in column {name!r}, which is mostly numbers. "
-            "Correct it, or name the column in categorical=."
+            "Correct it, or make the column a category (for files, with categorical=)."
         )
     return True
 
