@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,13 +17,6 @@ if TYPE_CHECKING:
     from fastlogreg.tables.encoding import Encoding
 
 
-class Origin(NamedTuple):
-    """What a report says of the files that a problem came from."""
-
-    target: str
-    reads: Callable[[], int]  # so far
-
-
 @dataclass(frozen=True)
 class Problem:
     source: Source
@@ -32,7 +25,7 @@ class Problem:
     names: list[str] | None = None  # of the columns, if X had them and needed no encoding
     encoding: "Encoding | None" = None
     notes: Sequence[str] = ()  # on what was done to the data
-    origin: Origin | None = None
+    reads: Callable[[], int] | None = None  # of its files, so far
 
     @classmethod
     def of(cls, n_jobs: int | None, X: Any, y: Any, *others: Any) -> "Problem":

@@ -16,6 +16,7 @@ SPELLINGS = {
     r"\b(event|encoding|decimal)=(?=['\s])": r"--\1 ",
     r"\b(memory|categorical)=": r"--\1",
     r"\b(header|quotes)=False": r"--no-\1",
+    r"\blearning_rate=": "--rates ",
     r"\bfirth=True": "--firth",
     r"\bC=np\.inf": "--C inf",
     r' To fill gaps with the mean, fit with missing="mean"\.': "",

@@ -1,10 +1,11 @@
 """`fastlogreg demo`"""
 
 import argparse
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
+
+from fastlogreg.cli.console import say
 
 DEMO_FILE = Path("fastlogreg-demo")
 
@@ -47,8 +48,7 @@ def run(options: argparse.Namespace) -> None:
             warnings.simplefilter("always", RuntimeWarning)
             animation = (animate if options.animate else draw)(figure, **given)
         for warning in caught:
-            advice = str(warning.message).replace("learning_rate=", "--rates ")
-            print(f"warning: {advice}", file=sys.stderr)
+            say(f"warning: {warning.message}")
         if figure.canvas.required_interactive_framework and not options.save:
             pyplot.show()
             return

@@ -22,7 +22,7 @@ def facts(
     model: Any, problem: Problem, summary: Any, quality: Quality, seconds: dict[str, float]
 ) -> dict[str, Any]:
     assert problem.encoding
-    assert problem.origin
+    assert problem.reads
     classes, encoding = problem.classes.tolist(), problem.encoding
     C, l1_ratio = (model.C_, model.l1_ratio_) if hasattr(model, "C_") else (model.C, model.l1_ratio)
     penalty = "L2" if not l1_ratio else "L1" if l1_ratio == 1 else "elastic net"
@@ -31,7 +31,7 @@ def facts(
     return {
         "rows": quality.fitted.rows,
         "columns": len(encoding.used) if encoding.inputs else encoding.width,
-        "target": problem.origin.target,
+        "target": encoding.habits.target,
         "classes": classes,
         "class_shares": shares.tolist(),
         "event": classes[1]
@@ -54,7 +54,7 @@ def facts(
         "holdout": means(quality.held_out, shares) if quality.held_out.rows else None,
         "notes": list(problem.notes),
         "streamed": not problem.source.is_in_memory,
-        "reads": problem.origin.reads(),
+        "reads": problem.reads(),
         "seconds": seconds,
     }
 

@@ -34,7 +34,7 @@ def problem_from(dataset: Dataset, reading: Reading) -> Problem:
     weights = [label.weight for label in census.labels.values()]
     totals = np.bincount(class_codes(list(census.labels), target, classes), weights, len(classes))
 
-    if census.columns or (dataset.origin and not has_encoding):
+    if census.columns or (dataset.reads and not has_encoding):
         rules = reading.fills, reading.has_references, reading.fit_intercept
         try:
             encoding, notes = encoding_for(census.columns, *rules)
@@ -59,7 +59,7 @@ def problem_from(dataset: Dataset, reading: Reading) -> Problem:
         else streamed(parts, targets, reading, census)
     )
     notes = [*dataset.notes(), *notes]
-    return Problem(source, classes, totals, None, reading.encoding, notes, dataset.origin).checked()
+    return Problem(source, classes, totals, None, reading.encoding, notes, dataset.reads).checked()
 
 
 def coded(part: Data, target: Target | None, classes: np.ndarray) -> np.ndarray:

@@ -10,7 +10,6 @@ import numpy as np
 from fastlogreg import checks
 from fastlogreg.inputs.forms import Data, Reading
 from fastlogreg.labels import distinct
-from fastlogreg.problem import Origin
 from fastlogreg.sources.parts import LocalParts, Parts
 from fastlogreg.tables.encoding import Habits
 from fastlogreg.tables.in_memory import frame_of
@@ -25,7 +24,7 @@ class Dataset:
     target: Target | None = None  # if y is a column of files
     notes: Callable[[], list[str]] = list  # complete after the first read
     habits: Habits = field(default_factory=Habits)
-    origin: Origin | None = None
+    reads: Callable[[], int] | None = None  # of files, so far
     reread: Callable[[list[str]], "Dataset"] | None = None  # with these columns left as text
 
 

@@ -11,7 +11,6 @@ from fastlogreg.files.opened import Files
 from fastlogreg.files.scan import Scan, scan
 from fastlogreg.inputs.dataset import Dataset
 from fastlogreg.inputs.forms import Data, Reading
-from fastlogreg.problem import Origin
 from fastlogreg.tables.frame import Frame
 from fastlogreg.tables.kinds import rows
 from fastlogreg.tables.target import Target
@@ -86,7 +85,7 @@ def from_files(data: Data, reading: Reading, is_reread: bool, texts: Sequence[st
         target,
         notes,
         files.habits(roles.get("y", "")),
-        Origin(roles.get("y", ""), lambda: files.reads),
+        lambda: files.reads,
         lambda names: from_files(data, reading, is_reread, names),
     )
 

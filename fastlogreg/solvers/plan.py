@@ -99,9 +99,7 @@ class Plan:
         cost = factor_cost(self.objective, min(self.m, self.good_rows))
         if not (self.objective.source.is_dense or self.objective.source.categories):
             cost *= SPARSE_PATIENCE if size > 100 and self.objective.has_minimum else 1
-        elif (
-            cost / WORTH_IF_UNCORRELATED > 1 and self.objective.has_minimum and self.is_uncorrelated
-        ):
+        elif cost > WORTH_IF_UNCORRELATED and self.objective.has_minimum and self.is_uncorrelated:
             cost = max(cost, WORTH_TRYING_DIAGONAL + 1)
         return math.inf if size > MOST_FACTORED else cost if cost > WORTH_TRYING_DIAGONAL else 0
 

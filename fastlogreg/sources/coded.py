@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fastlogreg.kernels import by_codes
-from fastlogreg.sources.base import Source, Targets
+from fastlogreg.sources.base import Targets
 from fastlogreg.sources.memory import MemoryBlock, MemoryRows, frozen
 from fastlogreg.sources.sparse import SparseBlock, SparseRows
 
@@ -111,7 +111,7 @@ class CodedRows(SparseRows):
 
     def centre(self) -> np.ndarray:
         centre = np.zeros(self.shape[1])
-        centre[: len(self.X.numbers)] = Source.centre(MemoryRows(self.X.numbers.T, self.targets))
+        centre[: len(self.X.numbers)] = MemoryRows(self.X.numbers.T, self.targets).centre()
         return centre
 
     def arranged(self, coef: np.ndarray) -> np.ndarray:
