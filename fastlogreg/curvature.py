@@ -39,8 +39,15 @@ def column_scale(objective: Objective) -> np.ndarray:
 
 
 def fitted(objective: Objective, theta: np.ndarray, least: float = LEAST_LIKELY) -> Probabilities:
+    is_constant = objective.source.targets.offset is None and not theta[:, 1:].any()
+
     def probabilities(block: Block) -> Array:
-        p = block.probabilities(objective.centre, theta)
+        if is_constant:  # which spares a read of X
+            odds = np.append(0, theta[0, 0]) if len(theta) == 1 else theta[:, 0]
+            odds = np.exp(odds - odds.max())
+            p = np.full((len(block.y), len(odds)), odds / odds.sum())
+        else:
+            p = block.probabilities(objective.centre, theta)
         if p.min() < least:
             p = np.maximum(p, least * block.shares())
         return p
@@ -103,7 +110,7 @@ class Curvature:
             return root
 
         root = self.objective.source.total(step, outputs * columns, stack_roots)
-        spread = np.eye(outputs) - (1 / outputs if outputs > 1 else 0)
+        spread = np.eye(outputs) - self.objective.is_balanced / outputs
         return np.asarray(stack_roots(root, np.kron(spread, np.diag(np.sqrt(self.ridge)))))
 
     def moments(self) -> np.ndarray:

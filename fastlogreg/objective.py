@@ -75,6 +75,10 @@ class Objective:
         """The estimate of this objective from a sample of its rows."""
         return self if sample is self.source else replace(self, source=sample)
 
+    def at(self, C: float) -> "Objective":
+        """With the penalty divided by C."""
+        return replace(self, penalty=self.penalty.over(C))
+
     def columns(self, numbers: np.ndarray) -> "Objective":
         """With the weights of all other columns at zero. `numbers` index theta and begin with 0."""
         source, centre = self.source.columns(numbers[1:] - 1), self.centre[numbers[1:] - 1]

@@ -1,7 +1,6 @@
 """Fits for a whole range of C, each started from the one before."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -16,6 +15,7 @@ from fastlogreg.penalty import Penalty
 from fastlogreg.problem import Problem
 from fastlogreg.solvers.newton import Progress
 from fastlogreg.solvers.solve import DEFAULT_TOL, solve
+from fastlogreg.solvers.walk import walk
 
 LEAST_L1_RATIO = 1e-3  # nothing enters a ridge path, so its grid starts as if it had this
 
@@ -69,34 +69,10 @@ class Family:
 
     def walk(self, Cs: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The coefficients and intercepts at each of the rising Cs."""
-        objective, answer = self.objective(Cs[0]), None
-        recent: deque[tuple[float, np.ndarray]] = deque(maxlen=2)
-        for C in Cs:
-            objective = replace(objective, penalty=self.penalty(C))
-            answer = solve(
-                objective,
-                self.tol,
-                next_start(recent, C, objective),
-                Progress(self.max_iter),
-                answer,
-            )
+        check_options(C=Cs[0])
+        for objective, answer in walk(self.objective(1), Cs, self.tol, self.max_iter):
             warn(shortfall(self.problem, objective, answer), stacklevel=4)
-            recent.append((C, answer.theta))
             yield objective.coefficients(answer.theta)
-
-
-def next_start(
-    recent: Sequence[tuple[float, np.ndarray]], C: float, objective: Objective
-) -> np.ndarray | None:
-    """On a fine grid, the line through the last two fits; else the last."""
-    if not recent:
-        return None
-    (older_C, older), (last_C, last) = recent[0], recent[-1]
-    if not older_C < last_C < C < 2 * older_C:
-        return last
-    theta = last + (last - older) * min(np.log(C / last_C) / np.log(last_C / older_C), 2)
-    kinks = objective.penalty.kinks
-    return np.asarray(np.clip(theta, *kinks.smooth_range(np.sign(last))) if kinks else theta)
 
 
 def as_grid(Cs: Any) -> np.ndarray:

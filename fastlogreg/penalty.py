@@ -3,7 +3,7 @@
 Each array has an entry per column of theta. The first is the intercept's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -98,6 +98,13 @@ class Penalty:
         return float(np.vdot(pull, theta)) / 2 + (
             self.kinks.value(theta) if self.kinks else 0
         ), pull
+
+    def over(self, C: float) -> "Penalty":
+        """This penalty divided by C."""
+        kinks = self.kinks and replace(self.kinks, l1=self.kinks.l1 / C)
+        if kinks and np.inf == C and np.isinf([kinks.lower, kinks.upper]).all():
+            kinks = None
+        return Penalty(self.ridge / C, kinks)
 
     def columns(self, numbers: np.ndarray) -> "Penalty":
         kinks = self.kinks and Kinks(*(part[numbers] for part in vars(self.kinks).values()))

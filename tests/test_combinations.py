@@ -272,3 +272,28 @@ def test_a_weak_l1_penalty_on_nearly_collinear_raw_columns(m, n, classes):
     model = LogisticRegression(C=1e3, l1_ratio=1, tol=1e-8).fit(X, y)
     none = np.zeros((m, len(model.coef_)))
     assert_stationary(model, summed_gradient(X, y, 1, none, parameters(model)), 1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "options", [{"C": 1e4, "l1_ratio": 1}, {"C": np.inf, "bounds": ([-np.inf] * 3 + [0], None)}]
+)
+def test_kinks_on_powers_of_a_year_that_are_not_centred(options, classes):
+    rng = np.random.default_rng(0)
+    year = rng.integers(1990, 2020, 400).astype(float)
+    X, u = np.c_[year, year**2, year**3, rng.random(400) < 0.2], (year - 2005) / 9
+    y = (np.outer(u**3 - u**2 - u, range(classes)) + rng.gumbel(size=(400, classes))).argmax(1)
+    centred, stored = (LogisticRegression(**options).fit(A, y) for A in (X, sparse.csr_array(X)))
+    assert stored.converged_
+    assert stored.loss_history_[-1] == pytest.approx(centred.loss_history_[-1], rel=1e-7)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 8])
+def test_no_weight_is_left_where_its_curvature_underflows(seed):
+    m, n, rng = 1300, 4000, np.random.default_rng(seed)
+    entries = rng.random(6 * m), (n ** rng.random(6 * m)).astype(int) - 1, 6 * np.arange(m + 1)
+    X, y = sparse.csr_array(entries, (m, n)) * 10 ** rng.uniform(-2, 2, n), np.arange(m) % 2
+    model, tight = (LogisticRegression(C=400, l1_ratio=1, tol=t).fit(X, y) for t in (1e-4, 1e-8))
+    residual = tight.predict_proba(X)[:, 1] - y
+    assert_stationary(tight, np.r_[residual.sum(), X.T @ residual][None], 0.01 / tight.C)
+    assert l1_objective(model, X, y) == pytest.approx(l1_objective(tight, X, y), rel=1e-6)

@@ -36,6 +36,35 @@ def test_a_path_starts_at_the_first_entry_and_matches_single_fits(m, n, classes,
         )
 
 
+@pytest.mark.parametrize("storage", [np.asarray, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [
+        (2, {}),
+        (2, {"l1_ratio": 0.5, "bounds": (-0.1, None), "fit_intercept": False}),
+        (3, {"penalty_factor": np.r_[0, np.linspace(1, 2, 299)]}),
+    ],
+)
+def test_each_point_of_a_fine_wide_path_is_a_single_fit(storage, classes, options):
+    X, y = random_data(80, 300, classes)
+    data = {
+        "sample_weight": np.arange(80) % 4,
+        "offset": np.sin(X[:, : 3 if classes == 3 else 1]).squeeze(),
+    }
+    options = {"l1_ratio": 1, "tol": 1e-7} | options
+    path = logistic_path(storage(X), y, Cs=60, **data, **options)
+    for C, coef in list(zip(path.Cs, path.coef, strict=True))[1::3]:
+        model = LogisticRegression(C=C, **options).fit(X, y, **data)
+        np.testing.assert_allclose(coef[:, 1:], model.coef_[:, 1:], 0, 1e-4)
+
+
+def test_a_path_recovers_from_a_forecast_that_misses_columns(monkeypatch):
+    X, y = random_data(80, 300)
+    expected = logistic_path(X, y, tol=1e-7).coef
+    monkeypatch.setattr("fastlogreg.solvers.walk.NEAR_FORECAST", 1.2)
+    np.testing.assert_allclose(logistic_path(X, y, tol=1e-7).coef, expected, 0, 1e-4)
+
+
 @pytest.mark.parametrize(
     ("classes", "scoring"),
     [

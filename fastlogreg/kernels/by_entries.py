@@ -123,21 +123,26 @@ def moments(X: Csr, start: int, scale: Array, factor: Array, out: Array) -> None
 def half_gram(X: Csr, start: int, scale: Array, factor: Array, half: Array) -> None:
     """Add to `half` so that half + halfᵀ gains DᵀD of the design D: each pair is visited once."""
     data, columns, indptr = X
-    width = index(len(scale))
+    width, longest = index(len(scale)), index(0)
     for i in range(index(factor.shape[1])):
         begin, end = entries(indptr, index(start) + i)
+        longest = max(longest, end - begin)
+    x, places = np.empty(longest + index(1)), np.empty(longest + index(1), np.uint64)
+    x[0], places[0] = scale[0], 0
+    for i in range(index(factor.shape[1])):
+        count = index(1)
+        for e in range(*entries(indptr, index(start) + i)):
+            places[count] = columns[e] + index(1)
+            x[count] = scaled(data[e], 0.0, scale[places[count]])
+            count += index(1)
         for k in range(index(len(factor))):
             for other in range(index(len(factor))):
                 weight, top, left = factor[k, i] * factor[other, i], k * width, other * width
-                half[top, left] += weight * scale[0] ** 2 / 2
-                for a in range(begin, end):
-                    j = columns[a] + index(1)
-                    x = scaled(data[a], 0.0, scale[j])
-                    half[top + j, left] += weight * x * scale[0]
-                    half[top + j, left + j] += weight * x * x / 2
-                    for b in range(begin, a):
-                        jb = columns[b] + index(1)
-                        half[top + j, left + jb] += weight * x * scaled(data[b], 0.0, scale[jb])
+                for a in range(count):
+                    j, share = top + places[a], weight * x[a]
+                    half[j, left + places[a]] += share * x[a] / 2
+                    for b in range(a):
+                        half[j, left + places[b]] += share * x[b]
 
 
 @kernel

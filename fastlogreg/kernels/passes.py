@@ -12,15 +12,21 @@ from fastlogreg.kernels.tiles import Tile, load, store, tile_at
 
 
 @loop
-def score_tile(
-    X: Array, tile: Tile, offset: Array, many: bool | None, centre: Array, coef: Array, z: Array
-) -> None:
+def start_scores(tile: Tile, offset: Array, coef: Array, z: Array) -> None:
     for k in range(len(coef)):
         if len(offset):
             load(tile, offset[k], 0.0, z[k])
         for i in range(tile.lanes * tile.length):
             z[k, i] = coef[k, 0] + (z[k, i] if len(offset) else 0.0)
-    storage.add_all_scores(X, tile, centre, coef, z, many)
+
+
+@loop
+def has_weights(coef: Array) -> bool:
+    for j in range(1, coef.shape[1]):
+        for k in range(len(coef)):
+            if coef[k, j] != 0:
+                return True
+    return False
 
 
 @kernel
@@ -49,12 +55,15 @@ def sweep(
     z, residual = scratch[:outputs], scratch[outputs : 2 * outputs]
     label, weight, curvature, spare = scratch[-1], scratch[-2], scratch[-3], scratch[-5:-3]
     loss = mass = 0.0
+    must_score = has_weights(coef) or not len(gradient)  # one or the other must notice a NaN
     for first in range(start, start + (stop - start + lanes - 1) // lanes, length):
         tile = tile_at(first, start, stop, lanes, length)
         slots = tile.lanes * tile.length
         load(tile, y, 0.0, label)
         load(tile, weights, 1.0, weight)
-        score_tile(X, tile, offset, many, centre, coef, z)
+        start_scores(tile, offset, coef, z)
+        if must_score:
+            storage.add_all_scores(X, tile, centre, coef, z, many)
         if many is None:
             loss += links.two_class_link(
                 slots, label, weight, len(weights) > 0, z, residual, curvature, spare[0]
@@ -101,7 +110,8 @@ def predict(
     for first in range(start, start + (stop - start + lanes - 1) // lanes, length):
         tile = tile_at(first, start, stop, lanes, length)
         slots = tile.lanes * tile.length
-        score_tile(X, tile, offset, many, centre, coef, z)
+        start_scores(tile, offset, coef, z)
+        storage.add_all_scores(X, tile, centre, coef, z, many)
         for i in range(slots):
             zero_if_finite += 0 * z[0, i]
         if as_probabilities:
@@ -112,6 +122,18 @@ def predict(
         for k in range(out.shape[1]):
             store(tile, p[k] if as_probabilities else z[k], start, out[:, k])
     return zero_if_finite == 0
+
+
+@kernel
+def column_sums(X: Array, start: int, stop: int, centre: Array, per_row: Array, out: Array) -> None:
+    """out[k, 1:] += Σ_i per_row[k, i] · (x_i - centre)."""
+    lanes, length = storage.tile_shape(X)
+    slots = np.empty((len(out), lanes * length))
+    for first in range(start, start + (stop - start + lanes - 1) // lanes, length):
+        tile = tile_at(first, start, stop, lanes, length)
+        for k in range(len(out)):
+            load(tile, per_row[k], 0.0, slots[k])
+        storage.add_all_gradients(X, tile, centre, slots, out, True)
 
 
 @kernel

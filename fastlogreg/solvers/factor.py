@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastlogreg.curvature import Curvature
+from fastlogreg.objective import Objective
 
 # Ways to get the factor, each with the smallest eigenvalue (of the Hessian scaled to a unit
 # diagonal) that it resolves and the smallest diagonal entry that is safe from underflow.
@@ -97,7 +98,7 @@ def factorise(
         ):
             return Factor(R, kept, scale * inverse, aliased, None, squares, method)
 
-    if objective.source.shape[0] * objective.shape[0] * len(kept) ** 2 > MOST_QR_WORK:
+    if qr_work(objective) > MOST_QR_WORK:
         return factorise_singular(curvature, kept, aliased)
     root = curvature.root()
     squares = np.einsum("ij,ij->j", root, root)
@@ -110,6 +111,11 @@ def factorise(
     coupling = coordinates[:, aliased] / np.where(unscale > 0, unscale, 1)
     unit = curvature.scale.take(kept, mode="wrap") * inverse
     return Factor(R, kept, unit, aliased, coupling, squares, len(methods))
+
+
+def qr_work(objective: Objective) -> int:
+    outputs, columns = objective.shape
+    return objective.source.shape[0] * outputs * (outputs * columns) ** 2
 
 
 def factorise_singular(curvature: Curvature, present: np.ndarray, empty: np.ndarray) -> Factor:

@@ -126,15 +126,18 @@ class Diagonal(Model):
     # the model's scaling spreads them out.
     ridge_boost = 5
 
-    def __init__(self, rows: Objective, theta: np.ndarray, scale: np.ndarray) -> None:
+    def __init__(
+        self, rows: Objective, theta: np.ndarray, scale: np.ndarray, least: Array = 0
+    ) -> None:
         super().__init__(rows, theta, scale)
         self.ridge, (sums, squares) = rows.penalty.ridge[1:], self.curvature.moments()
         self.squares = squares + self.curvature.ridge
         mean = sums / squares[0] if squares[0] else np.zeros(len(sums))
         spread = np.maximum(squares - mean * sums, 1e-12 * squares)
         spread[0] = squares[0]
-        spread = spread / len(theta) + self.ridge_boost * self.curvature.ridge
-        self.unit = np.divide(scale, np.sqrt(spread), out=np.zeros(len(scale)), where=spread > 0)
+        spread = np.maximum(spread / len(theta), least) + self.ridge_boost * self.curvature.ridge
+        # Curvature may underflow, but a slope in that column must still count.
+        self.unit = scale / np.sqrt(np.where(spread > 1e-280, spread, UNSEEN_CURVATURE))
         self.mean = np.divide(mean * scale[0], scale, out=np.zeros(len(scale)), where=scale > 0)
         self.mean[0] = 0
 

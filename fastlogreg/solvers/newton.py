@@ -9,7 +9,7 @@ import numpy as np
 from fastlogreg.curvature import reach
 from fastlogreg.objective import Objective, Point
 from fastlogreg.solvers.line_search import line_search
-from fastlogreg.solvers.models import Factored
+from fastlogreg.solvers.models import Factored, Model
 from fastlogreg.solvers.plan import Plan, pass_time, sample_unit
 from fastlogreg.solvers.stopping import Answer, Goal, Judge, Outcome, Trail
 from fastlogreg.sources.base import PROBE_ROWS
@@ -46,19 +46,26 @@ def minimise(plan: Plan, start: np.ndarray | None, goal: Goal, progress: Progres
     return descend(point, plan, goal, progress)
 
 
-def resume(plan: Plan, trail: Trail, goal: Goal, progress: Progress) -> Answer:
-    """The first model is built on the same rows as the trail's last."""
-    point, model = plan.objective.repenalised(trail.point, trail.penalty), trail.model
-    plan.guide, rows = (model, point.mass), model.rows.source
+def resume(
+    plan: Plan, trail: Trail, goal: Goal, progress: Progress, model: Model | None = None
+) -> Answer:
+    """Unless it is given, the first model is built on the same rows as the trail's last."""
+    point, rows = plan.objective.repenalised(trail.point, trail.penalty), trail.model.rows.source
+    plan.guide = trail.model, point.mass
     progress.record(point)
-    return descend(point._replace(sample=lambda: rows), plan, goal, progress)
+    return descend(
+        point._replace(sample=None if model else lambda: rows), plan, goal, progress, model
+    )
 
 
-def descend(point: Point, plan: Plan, goal: Goal, progress: Progress) -> Answer:
+def descend(
+    point: Point, plan: Plan, goal: Goal, progress: Progress, first: Model | None = None
+) -> Answer:
     objective, judge = plan.objective, Judge(plan.objective, goal)
     is_cold = not point.theta[:, 1:].any()
     while progress.iterations < progress.max_iter:
-        if (model := plan.build(point)) is None:
+        model, first = first or plan.build(point), None
+        if model is None:
             return Answer(point.theta, Outcome.STUCK)
         progress.iterations += 1
         steps, passes, is_last = 0, 1, False

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastlogreg.curvature import column_scale
 from fastlogreg.objective import Objective, Point
+from fastlogreg.solvers.factor import MOST_QR_WORK, qr_work
 from fastlogreg.solvers.grouped import Grouped, core_of
 from fastlogreg.solvers.models import Diagonal, Factored, Model, Pooled
 from fastlogreg.solvers.proximal import Gram, Orthant
@@ -26,13 +27,15 @@ MOST_POOLED = 3_000  # columns
 WORTH_TRYING_DIAGONAL = 40  # passes that a factorisation must cost
 WORTH_IF_UNCORRELATED = 10
 SPARSE_PATIENCE = 4  # sparse columns are seldom very correlated, so a diagonal usually does well
+SINGULAR_PATIENCE = 3  # exact Gram models whose squares may have lost the digits that matter
 CURVATURE_FLOOR = 0.02  # of the mean: rows that have none yet may gain some
 DIAGONAL_COST, GROUPED_STEPS = 10, 3
 LOTTERY_COST = 0.4
 
 # Rough times, in units of one cell of X in a pass.
 CALL_TIME, MULTIPLY_TIME, PARAMETER_TIME = 150_000, 1 / 20, 60
-FACTORISATIONS_WITH_KINKS = 4
+FACTORISATIONS_WITH_KINKS = 2
+MATRIX_READS_PER_STEP: dict[type, int] = {Factored: 1, Gram: 15}
 STREAMING_DELAY = 10  # a pass takes this many times as long away from memory
 
 
@@ -70,8 +73,13 @@ class Plan:
     """Diagonal models for `diagonal_passes`, then Hessians of ever larger samples, then of all."""
 
     def __init__(
-        self, objective: Objective, diagonal_passes: float | None = None, may_factor: bool = True
+        self,
+        objective: Objective,
+        diagonal_passes: float | None = None,
+        may_factor: bool = True,
+        haste: int = 1,
     ) -> None:
+        """`haste` divides the diagonal models' passes, as when a Hessian serves several fits."""
         self.objective, self.m, self.may_factor = objective, objective.source.shape[0], may_factor
         self.pass_time = pass_time(objective)
         self.exact_cost = factor_cost(objective, self.m)
@@ -79,12 +87,14 @@ class Plan:
         unit = sample_unit(objective)
         self.good_rows = min(max(self.m / self.exact_cost / 1.5, 15 * unit), 400 * unit)
         self.rows = self.good_rows = min(self.good_rows, objective.source.most_sampled)
-        self.diagonal_passes = self._patience() if diagonal_passes is None else diagonal_passes
+        self.diagonal_passes = self._patience(haste) if diagonal_passes is None else diagonal_passes
         self.core = core_of(objective)
         self.cost = 0.0  # of the present model
+        self.singular_models = 0
+        self.has_lost_patience = False  # whether diagonal models were tried, and were not enough
         self.guide: tuple[Model, float] | None = None  # and the curvature it saw
 
-    def _patience(self) -> float:
+    def _patience(self, haste: int) -> float:
         """Spend on cheap steps what the factorisation would cost, and so at most double it."""
         size = math.prod(self.objective.shape)
         if not self.objective.has_minimum and self.objective.penalty.is_free.mean() > 0.5:
@@ -96,7 +106,7 @@ class Plan:
             # With more columns than rows it is nearly always separated, as cheap steps show.
             if self.objective.shape[1] <= self.m:
                 return 0
-        cost = factor_cost(self.objective, min(self.m, self.good_rows))
+        cost = factor_cost(self.objective, min(self.m, self.good_rows)) / haste
         if not (self.objective.source.is_dense or self.objective.source.categories):
             cost *= SPARSE_PATIENCE if size > 100 and self.objective.has_minimum else 1
         elif cost > WORTH_IF_UNCORRELATED and self.objective.has_minimum and self.is_uncorrelated:
@@ -140,10 +150,7 @@ class Plan:
 
     def should_renew(self, model: Model, steps: int, passes: int, steps_to_go: float) -> bool:
         """Once the model has earned its cost, if the next would cost less than the steps to go."""
-        size = model.theta.size  # a Gram model factorises at every step
-        own = (
-            factor_time(size) if isinstance(model, Gram) else size**2 * isinstance(model, Factored)
-        )
+        own = model.theta.size**2 * MATRIX_READS_PER_STEP.get(type(model), 0)
         spent = passes + steps * own / self.pass_time
         return spent >= self.cost and (steps_to_go - 2) * spent / steps > self.next_cost()
 
@@ -168,9 +175,10 @@ class Plan:
             least = DIAGONAL_COST if self.core is None else GROUPED_STEPS
             self.cost = min(max(2 * self.cost, least), self.diagonal_passes)
             self.diagonal_passes -= self.cost
-            model = self._diagonal(point.theta)
+            model = self._diagonal(point)
         elif self.may_factor:
             rows = self.objective.on(point.sample()) if point.sample else self.objective
+            self.has_lost_patience |= bool(self.guide and isinstance(self.guide[0], Orthant))
             model = self._hessian(rows, point.theta)
             self.cost = factor_cost(self.objective, rows.source.shape[0])
             self.rows = min(max(2 * self.rows, self.good_rows), self.m)
@@ -179,11 +187,11 @@ class Plan:
         self.guide = model, point.mass
         return model
 
-    def _diagonal(self, theta: np.ndarray) -> Model:
-        objective, last = self.objective, self.guide and self.guide[0]
+    def _diagonal(self, point: Point) -> Model:
+        objective, theta, last = self.objective, point.theta, self.guide and self.guide[0]
         if kinks := objective.penalty.kinks:
             flattest = last.flattest if isinstance(last, Orthant) else 0.1
-            return Orthant(objective, theta, self._scale(objective), kinks, flattest)
+            return Orthant(objective, point, self._scale(objective), kinks, flattest)
         if self.core is not None:
             return Grouped(objective, theta, self._scale(objective), self.core)
         outputs, columns = objective.shape
@@ -194,8 +202,10 @@ class Plan:
 
     def _hessian(self, rows: Objective, theta: np.ndarray) -> Model:
         is_exact, last = rows is self.objective, self.guide and self.guide[0]
-        if kinks := rows.penalty.kinks:
-            return Gram(rows, theta, self._scale(rows), is_exact, kinks)
+        if rows.penalty.kinks:
+            self.singular_models += isinstance(last, Gram) and last.is_exact and last.is_singular
+            by_qr = self.singular_models >= SINGULAR_PATIENCE and qr_work(rows) < MOST_QR_WORK / 10
+            return Gram(rows, theta, self._scale(rows), is_exact, by_qr)
         method = last.factor.method if isinstance(last, Factored) and last.rows is rows else 0
         return Factored(rows, theta, self._scale(rows), is_exact, method)
 

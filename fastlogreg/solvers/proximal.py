@@ -3,51 +3,69 @@
 from collections import deque
 
 import numpy as np
-from scipy.linalg import blas
 
 from fastlogreg.objective import Objective, Point
-from fastlogreg.penalty import Kinks
+from fastlogreg.penalty import Kinks, Penalty
+from fastlogreg.solvers.cholesky import PartialFactor, RootFactor
 from fastlogreg.solvers.models import Diagonal, Hessian
-from fastlogreg.solvers.quadratic import minimise_quadratic
+from fastlogreg.solvers.quadratic import Quadratic
 
-DAMPING = 1e-13
+DAMPING, QR_DAMPING = 1e-13, 1e-20  # curvature added to all variables
+UNSEEN = 1e-12  # and given to those with none
 MEMORY = 8
+LEAST_STEPS_BACK, SCORE_PER_STEP = 10, 2
 
 
 class Gram(Hessian):
     """Proximal Newton steps on the Hessian of a sample or of all rows, corrected by BFGS."""
 
     def __init__(
-        self, rows: Objective, theta: np.ndarray, scale: np.ndarray, is_exact: bool, kinks: Kinks
+        self, rows: Objective, theta: np.ndarray, scale: np.ndarray, is_exact: bool, by_qr: bool
     ) -> None:
         super().__init__(rows, theta, scale, is_exact)
-        self.kinks, self.H = kinks, self.curvature.hessian(np.float64)
-        self.squares = self.H.diagonal().copy()
-        # The variables are theta / unit, in which the Hessian has a unit diagonal.
-        inverse = np.where(self.squares > 1e-280, self.squares, np.inf) ** -0.5
-        self.H *= inverse
-        self.H *= inverse[:, None]
-        self.H.flat[:: len(self.H) + 1] = 1 + DAMPING
-        unit = np.tile(scale, len(theta)) * inverse
-        # A power of two, so that a weight at its bound is exactly there in both scales.
-        self.unit = np.where(unit > 0, np.exp2(np.round(np.log2(unit))), 1)
-        ratio = np.divide(self.unit, unit, out=np.full(len(unit), 1e-6), where=unit > 0)
-        self.H *= ratio
-        self.H *= ratio[:, None]
-        l1, lower, upper = (np.tile(part, len(theta)) for part in vars(kinks).values())
-        self.scaled_kinks = Kinks(l1 * self.unit, lower / self.unit, upper / self.unit)
+        root = self.curvature.root() if by_qr else None
+        H = self.curvature.hessian(np.float64) if root is None else root.T @ root
+        self.squares = H.diagonal().copy()
+        # The variables are theta / unit, in which the Hessian's diagonal is near 1. Each unit is a
+        # power of two, so that a weight at its bound is exactly there in both scales.
+        scale = np.tile(scale, len(theta))
+        is_seen = (self.squares > 1e-280) & (scale > 0)
+        self.unit = np.where(is_seen, np.exp2(np.round(np.log2(scale * self.squares**-0.5))), 1)
+        ratio = np.where(is_seen, self.unit / scale, 0)
+        if root is None:
+            H *= ratio
+            H *= ratio[:, None]
+            H.flat[:: len(H) + 1] = np.where(is_seen, H.diagonal() * (1 + DAMPING), UNSEEN)
+            self.quadratic = Quadratic(PartialFactor(H))
+        else:
+            damping = np.diag(np.sqrt(np.where(is_seen, QR_DAMPING, UNSEEN)))
+            self.quadratic = Quadratic(RootFactor(np.vstack([root * ratio, damping])))
+        self.penalty, self.by_qr = rows.penalty, by_qr
+        self.adopt(rows.penalty)
+
+    @property
+    def is_singular(self) -> bool:
+        """Whether only the damping gave some direction of the last step its curvature."""
+        return bool(self.quadratic.factor.R.diagonal().min(initial=1) ** 2 < 1e3 * DAMPING)
+
+    def adopt(self, penalty: Penalty) -> None:
+        """Serve the same rows with another penalty."""
+        assert penalty.kinks
+        outputs, unit = len(self.theta), self.unit
+        self.quadratic.factor.add_diagonal(
+            np.tile(penalty.ridge - self.penalty.ridge, outputs) * unit**2
+        )
+        l1, lower, upper = (np.tile(part, outputs) for part in vars(penalty.kinks).values())
+        self.penalty, self.kinks = penalty, penalty.kinks
+        self.scaled_kinks = Kinks(l1 * unit, lower / unit, upper / unit)
         self.last: tuple[np.ndarray, np.ndarray] | None = None
 
     def direction(self, point: Point) -> np.ndarray:
         x, slope = point.theta.ravel() / self.unit, point.gradient.ravel() * self.unit
         if self.last:
-            step, change = x - self.last[0], slope - self.last[1]
-            expected = self.H @ step
-            if step @ change > 1e-3 * (step @ expected) > 1e-20:
-                for vector, sign in (change, 1), (expected, -1):
-                    blas.dger(sign / (step @ vector), vector, vector, a=self.H.T, overwrite_a=True)
+            self.quadratic.learn(x - self.last[0], slope - self.last[1])
         self.last = x, slope
-        target = minimise_quadratic(self.H, slope, x, self.scaled_kinks) * self.unit
+        target = self.quadratic.minimum(slope, x, self.scaled_kinks) * self.unit
         return np.asarray(target.reshape(point.theta.shape) - point.theta)
 
     def gap(self, point: Point, direction: np.ndarray) -> float:
@@ -62,13 +80,13 @@ class Orthant(Diagonal):
     ridge_boost = 1
 
     def __init__(
-        self, rows: Objective, theta: np.ndarray, scale: np.ndarray, kinks: Kinks, flattest: float
+        self, rows: Objective, point: Point, scale: np.ndarray, kinks: Kinks, flattest: float
     ) -> None:
-        super().__init__(rows, theta, scale)
+        super().__init__(rows, point.theta, scale, least_curvature(rows, point, scale, kinks))
         self.kinks, self.flattest = kinks, flattest  # the least curvature met, over the diagonal's
         self.pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=MEMORY)
         self.last: Point | None = None
-        self.steepest = np.zeros(theta.shape)
+        self.steepest = np.zeros(point.theta.shape)
 
     def direction(self, point: Point) -> np.ndarray:
         theta, kinks = point.theta, self.kinks
@@ -114,3 +132,15 @@ class Orthant(Diagonal):
         for step, change, bend in pairs:
             direction += (shares.pop() - np.vdot(change, direction) / bend) * step
         return -direction
+
+
+def least_curvature(rows: Objective, point: Point, scale: np.ndarray, kinks: Kinks) -> np.ndarray:
+    """A weight that has overshot has no curvature left, so its L1 term would drag it back to 0.
+
+    With this much, a step takes a part of the weight, or moves scores a little if that is more.
+    """
+    theta = point.theta
+    is_shrinking = (theta * kinks.steepest(theta, point.gradient) > 0).any(axis=0) & (scale > 0)
+    per_score = scale * rows.weight**0.5
+    step = np.maximum(np.abs(theta).max(axis=0) / LEAST_STEPS_BACK, SCORE_PER_STEP * per_score)
+    return np.where(is_shrinking, kinks.l1 * scale * (scale / step), 0)

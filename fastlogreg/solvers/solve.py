@@ -14,7 +14,7 @@ from fastlogreg.solvers.newton import Progress, minimise, resume
 from fastlogreg.solvers.plan import MOST_FACTORED, Plan, pass_time
 from fastlogreg.solvers.separation import free_part, is_separated
 from fastlogreg.solvers.stopping import PROMISE, Answer, Goal, Outcome
-from fastlogreg.solvers.working_set import solve_on_working_sets
+from fastlogreg.solvers.working_set import needs_working_sets, solve_on_working_sets
 from fastlogreg.sources.sparse import SparseRows
 
 DEFAULT_TOL = 1e-4
@@ -38,8 +38,8 @@ def solve(
 ) -> Answer:
     """`neighbour` is the answer to the same objective with another penalty."""
     source, penalty, goal = objective.source, objective.penalty, goal_for(objective, tol)
-    (m, n), kinks = source.shape, penalty.kinks
-    if kinks and kinks.l1.any() and n > max(100, m / 200):
+    kinks = penalty.kinks
+    if kinks and needs_working_sets(objective):
         hint = neighbour.gradient if neighbour else None
         answer = solve_on_working_sets(objective, kinks, start, hint, goal, progress)
     elif not kinks and isinstance(source, SparseRows) and has_many_rare_columns(objective):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -109,13 +109,14 @@ class CodedRows(SparseRows):
     def categories(self) -> list[range]:
         return [range(*span) for span in pairwise(self.X.ends)]
 
+    @property
+    def coef_order(self) -> Literal["C", "F"]:
+        return "C"
+
     def centre(self) -> np.ndarray:
         centre = np.zeros(self.shape[1])
         centre[: len(self.X.numbers)] = MemoryRows(self.X.numbers.T, self.targets).centre()
         return centre
-
-    def arranged(self, coef: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(coef)
 
     def _stored(self) -> Any:
         return by_codes.Columns(frozen(self.X.numbers), frozen(self.X.codes))

@@ -14,6 +14,7 @@ from fastlogreg.sources.threads import MOST_THREADS, fold, spans, thread_count
 
 Drawn = list[tuple[np.ndarray, np.ndarray]]  # of each block: rows, and how many each stands for
 MOST_RESULT_CELLS = 2**28
+LONG_SUM = 2**15  # rows: rounding grows with the length of a block
 ROW_TIME = 12  # the link costs as much as this many columns
 
 
@@ -110,6 +111,11 @@ class MemoryRows(Source):
     def by_rows(self) -> bool:
         return bool(self.X.flags.c_contiguous)
 
+    @property
+    def coef_order(self) -> Literal["C", "F"]:
+        """The memory order of coefficients that suits a whole pass."""
+        return "C"
+
     def sweep(
         self,
         centre: np.ndarray,
@@ -124,13 +130,11 @@ class MemoryRows(Source):
         self, centre: np.ndarray, coef: np.ndarray, lottery: Lottery | None, with_gradient: bool
     ) -> tuple[float, np.ndarray, float, Drawn]:
         scale, floor = (lottery.scale, lottery.floor) if lottery else (NO_VALUES, 0.0)
-        coef = self.arranged(coef)
+        coef = np.asarray(coef, order=self.coef_order)
         shared = self.y, self.weights, self.offset, self.many, centre, coef
 
-        order: Literal["C", "F"] = "C" if coef.flags.c_contiguous else "F"
-
         def task(start: int, stop: int) -> tuple[Any, ...]:
-            gradient = np.zeros(coef.shape, order=order) if with_gradient else NO_GRADIENT
+            gradient = np.zeros(coef.shape, order=self.coef_order) if with_gradient else NO_GRADIENT
             chance = np.empty(stop - start) if lottery else NO_VALUES
             loss, mass = passes.sweep(
                 self.stored, start, stop, *shared, gradient, scale, floor, chance
@@ -140,6 +144,17 @@ class MemoryRows(Source):
         loss, gradient, mass, drawn = fold(task, self.blocks, self.n_jobs, add_parts)
         return loss, np.ascontiguousarray(gradient), mass, drawn
 
+    def column_sums(self, centre: np.ndarray, per_row: np.ndarray) -> np.ndarray:
+        """Gradients of w for several sets of residuals, in one read. The first column is zero."""
+
+        def task(start: int, stop: int) -> np.ndarray:
+            out = np.zeros((len(per_row), self.shape[1] + 1), order=self.coef_order)
+            passes.column_sums(self.stored, start, stop, centre, per_row, out)
+            return out
+
+        blocks = self.blocks_for_result(len(per_row) * self.shape[1])
+        return np.ascontiguousarray(fold(task, blocks, self.n_jobs, operator.iadd))
+
     def predict(self, coef: np.ndarray, as_probabilities: bool) -> tuple[np.ndarray, bool]:
         """Scores or probabilities with the offset, and whether all scores were finite."""
         out = np.empty((self.shape[0], self.targets.classes if as_probabilities else len(coef)))
@@ -147,7 +162,7 @@ class MemoryRows(Source):
             self.offset,
             self.many,
             np.zeros(self.shape[1]),
-            self.arranged(coef),
+            np.asarray(coef, order=self.coef_order),
             as_probabilities,
         )
 
@@ -207,6 +222,11 @@ class MemoryRows(Source):
         targets = change(MemoryBlock(self, 0, self.shape[0]))
         return type(self)(self.X, targets, self.n_jobs, self.first_row)
 
+    def blocks_for_result(self, cells: int) -> list[tuple[int, int]]:
+        """Fewer than for a pass, if each block's result would otherwise outweigh its rows."""
+        pairs = 1 + int(self.shape[0] * max(self.entries / cells / 16, 1 / LONG_SUM))
+        return spans(self.shape[0], min(len(self.blocks), 2 * pairs))
+
     def _fold_blocks(
         self,
         kind: type[MemoryBlock],
@@ -218,10 +238,6 @@ class MemoryRows(Source):
         most = max(1, MOST_RESULT_CELLS // max(1, result_cells))  # each thread holds a result
         n_jobs = self.n_jobs if most >= MOST_THREADS else min(most, thread_count(self.n_jobs))
         return fold(lambda *span: step(kind(self, *span)), blocks, n_jobs, combine)
-
-    def arranged(self, coef: np.ndarray) -> np.ndarray:
-        """In the memory order that suits a whole pass."""
-        return np.ascontiguousarray(coef)
 
     def _stored(self) -> Any:
         return frozen(self.X)

@@ -1,7 +1,7 @@
 """Rows in a SciPy CSR matrix. Its columns are never centred in storage, so the centre is zero."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -44,11 +44,16 @@ class SparseRows(MemoryRows):
     @property
     def is_nearly_dense(self) -> bool:
         """Then BLAS on dense blocks is the faster way to sum over columns."""
-        return self.entries > self.shape[1] / 8
+        return self.entries > self.shape[1] / 5
 
     @property
     def by_rows(self) -> bool:
         return True
+
+    @property
+    def coef_order(self) -> Literal["C", "F"]:
+        # Rearranging pays only if each weight is then used a few times.
+        return "F" if self.X.nnz > 4 * self.shape[1] else "C"
 
     def centre(self) -> np.ndarray:
         return np.zeros(self.shape[1])
@@ -62,7 +67,8 @@ class SparseRows(MemoryRows):
     ) -> Any:
         if not result_cells or self.is_nearly_dense:
             return super().total(step, width, combine, result_cells)
-        return self._fold_blocks(self.summing_block, self.blocks, step, combine, result_cells)
+        blocks = self.blocks_for_result(result_cells)
+        return self._fold_blocks(self.summing_block, blocks, step, combine, result_cells)
 
     def probe(self, count: int) -> np.ndarray:
         return np.asarray(self.X[self._spread_rows(count)].toarray(), float)
@@ -90,10 +96,6 @@ class SparseRows(MemoryRows):
 
     def projected(self, centre: np.ndarray, basis: Any) -> "SparseRows":
         return SparseRows(self.X @ basis, self.targets, self.n_jobs, self.first_row)
-
-    def arranged(self, coef: np.ndarray) -> np.ndarray:
-        # Rearranging pays only if each weight is then used a few times.
-        return np.asarray(coef, order="F" if self.X.nnz > 4 * self.shape[1] else "C")
 
     def _stored(self) -> by_entries.Csr:
         X, unsigned = self.X, f"u{self.X.indices.itemsize}"

@@ -1,0 +1,109 @@
+"""The Cholesky factor of part of a matrix, kept up as variables come and go."""
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import blas, lapack
+
+from fastlogreg.kernels.coordinates import add_rows, add_square, exchange_squares
+
+MOST_HELD = 0.3  # of the slots
+SPARE_SLOTS = 100
+DAMPINGS = 0, 1e-13, 1e-11, 1e-9, 1e-6, 1e-3  # if rounding has made a singular H indefinite
+
+
+class PartialFactor:
+    """RᵀR is H among `variables`, but the identity for those that are no longer free."""
+
+    def __init__(self, H: np.ndarray) -> None:
+        self.H = H
+        self.clear()
+
+    def clear(self) -> None:
+        self.R, self.variables, self.is_free = np.empty((0, 0)), np.arange(0), np.ones(0, bool)
+        self.used = 0  # slots; the rest are spare
+
+    def cover(self, is_wanted: np.ndarray) -> None:
+        """Make exactly these variables free."""
+        stays = self.is_free & is_wanted[self.variables]
+        leaving = (self.is_free ^ stays).nonzero()[0]
+        if stays.sum() < (1 - MOST_HELD) * self.used or len(leaving) > self.used / 10:
+            self.clear()
+        else:
+            self.hold(leaving)
+        is_new = is_wanted.copy()
+        is_new[self.variables[self.is_free]] = False
+        for damping in DAMPINGS if is_new.any() else ():
+            if self._extend(is_new.nonzero()[0], damping):
+                return
+            self.clear()
+            is_new = is_wanted
+
+    def hold(self, slots: np.ndarray) -> None:
+        for slot in slots:
+            row = self.R[slot].copy()
+            self.R[slot] = self.R[:slot, slot] = row[slot] = 0
+            self.R[slot, slot], self.is_free[slot] = 1, False
+            add_square(self.R, row, 1.0)
+
+    def add_diagonal(self, amounts: np.ndarray) -> None:
+        if amounts.any():
+            self.H.flat[:: len(self.H) + 1] += amounts
+            self.clear()
+
+    def exchange_squares(self, added: np.ndarray, removed: np.ndarray) -> None:
+        """H gains the one vector's outer product, and loses the other's."""
+        exchange_squares(self.H, added, removed)
+        add_square(self.R, added[self.variables] * self.is_free, 1.0)
+        if not add_square(self.R, removed[self.variables] * self.is_free, -1.0):
+            self.clear()
+
+    def product(self, variables: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """H[:, variables] · amounts"""
+        total = np.zeros(len(self.H))
+        add_rows(self.H, variables, amounts, total)
+        return total
+
+    def solve(self, slope: np.ndarray) -> np.ndarray:
+        whitened = blas.dtrsv(self.R.T, slope * self.is_free, lower=True)
+        return np.asarray(blas.dtrsv(self.R.T, whitened, lower=True, trans=True))
+
+    def _extend(self, new: np.ndarray, damping: float) -> bool:
+        slots, rows = slice(self.used, self.used + len(new)), self.H[new]
+        corner = rows.take(new, axis=1)
+        corner.flat[:: len(new) + 1] *= 1 + damping
+        if slots.stop > len(self.R):
+            spare = slots.stop + min(SPARE_SLOTS, slots.stop // 4) - len(self.R)
+            self.R = linalg.block_diag(self.R, np.eye(spare)) if self.used else np.eye(spare)
+            self.variables = np.append(self.variables, np.zeros(spare, int))
+            self.is_free = np.append(self.is_free, np.zeros(spare, bool))
+        if self.used:
+            edge = (rows.take(self.variables, axis=1) * self.is_free).T
+            edge = blas.dtrsm(1, self.R.T, edge, lower=True, overwrite_b=True)
+            self.R[:, slots] = edge
+            corner -= edge.T @ edge
+        corner, failed = lapack.dpotrf(corner.T, lower=True, overwrite_a=True)
+        self.R[slots, slots], self.variables[slots], self.is_free[slots] = corner.T, new, True
+        self.used = slots.stop
+        return not failed
+
+
+class RootFactor(PartialFactor):
+    """For H = rootᵀ · root. Slow, but it keeps the digits that squaring loses."""
+
+    def __init__(self, root: np.ndarray) -> None:
+        super().__init__(root.T @ root)
+        self.root = root
+
+    def cover(self, is_wanted: np.ndarray) -> None:
+        self.variables = is_wanted.nonzero()[0]
+        R = np.asarray(np.linalg.qr(self.root[:, self.variables], mode="r"))
+        self.R, self.is_free = (
+            np.ascontiguousarray(R * np.sign(R.diagonal())[:, None]),
+            np.ones(len(R), bool),
+        )
+
+    def exchange_squares(self, added: np.ndarray, removed: np.ndarray) -> None:
+        """Nothing: the rounding of such a change would swamp those digits."""
+
+    def product(self, variables: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        return np.asarray(self.root[:, variables] @ amounts @ self.root)

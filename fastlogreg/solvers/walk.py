@@ -1,0 +1,106 @@
+"""The minima of one objective at rising values of C, each reached from those before."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlogreg.objective import Objective
+from fastlogreg.solvers.newton import Progress, minimise, resume
+from fastlogreg.solvers.plan import Plan
+from fastlogreg.solvers.proximal import Gram
+from fastlogreg.solvers.solve import goal_for, solve
+from fastlogreg.solvers.stopping import Answer, Outcome
+from fastlogreg.solvers.working_set import FIRST_COLUMNS, Subset, urges
+
+STAGE_RISE, MOST_STAGE_FITS, MOST_STAGE_OUTPUTS = 1.5, 8, 32
+NEAR_FORECAST = 0.92  # of the L1 penalty
+
+
+class Visit(NamedTuple):
+    C: float
+    answer: Answer
+
+
+def walk(
+    objective: Objective, Cs: np.ndarray, tol: float, max_iter: int
+) -> Iterator[tuple[Objective, Answer]]:
+    """`objective` has the penalty of C = 1."""
+    recent: list[Visit] = []
+    ahead: list[Answer] = []
+    for number, C in enumerate(Cs):
+        here = objective.at(C)
+        ahead = ahead or solve_stage(objective, Cs[number:], recent, tol, max_iter)
+        answer = ahead.pop(0) if ahead else None
+        if answer is None:
+            neighbour = recent[-1].answer if recent else None
+            answer = solve(here, tol, next_start(recent, C, here), Progress(max_iter), neighbour)
+        elif answer.outcome is not Outcome.CONVERGED:
+            answer, ahead = solve(here, tol, answer.theta, Progress(max_iter), answer), []
+        recent = [*recent[-1:], Visit(C, answer)]
+        yield here, answer
+
+
+def next_start(recent: list[Visit], C: float, objective: Objective) -> np.ndarray | None:
+    """On a fine grid, the line through the last two fits; else the last."""
+    if not recent:
+        return None
+    (older_C, (older, *_)), (last_C, (last, *_)) = recent[0], recent[-1]
+    if not older_C < last_C < C < 2 * older_C:
+        return last
+    theta = last + (last - older) * min(np.log(C / last_C) / np.log(last_C / older_C), 2)
+    kinks = objective.penalty.kinks
+    return np.asarray(np.clip(theta, *kinks.smooth_range(np.sign(last))) if kinks else theta)
+
+
+def solve_stage(
+    objective: Objective, Cs: np.ndarray, recent: list[Visit], tol: float, max_iter: int
+) -> list[Answer]:
+    """The next few points of a wide L1 path share one working set, and one read that checks it.
+
+    An answer is STUCK if a column outside the set should have entered.
+    """
+    source, kinks = objective.source, objective.penalty.kinks
+    if not (kinks and len(recent) == 2):
+        return []
+    (older_C, older), (last_C, last) = recent
+    Cs = Cs[Cs < STAGE_RISE * last_C][
+        : min(MOST_STAGE_FITS, MOST_STAGE_OUTPUTS // objective.shape[0])
+    ]
+    if len(Cs) < 2 or older_C == last_C or last.outcome is not Outcome.CONVERGED:
+        return []
+    if older.gradient is None or last.gradient is None:  # which only working sets leave
+        return []
+    # Slopes are nearly linear in the penalty, as they are exactly for least squares.
+    lead = (1 / Cs[-1] - 1 / last_C) / (1 / last_C - 1 / older_C)
+    forecast = last.gradient + lead * (last.gradient - older.gradient)
+    columns = (urges(kinks, last.theta, Cs[-1] * forecast) >= NEAR_FORECAST).nonzero()[0]
+    if len(columns) > 2 * (np.count_nonzero(last.theta) + FIRST_COLUMNS[source.is_dense]):
+        return solve_stage(objective, Cs[: len(Cs) // 2], recent, tol, max_iter)
+
+    subset = Subset(objective, np.union1d(columns, [0, 1]))
+    visits = [
+        Visit(C, answer._replace(theta=subset.narrowed(answer.theta))) for C, answer in recent
+    ]
+    for C in Cs:
+        visits.append(Visit(C, solve_on(subset.objective, C, visits[-2:], len(Cs), tol, max_iter)))
+    slopes = subset.slopes([visit.answer.theta for visit in visits[2:]])
+    return [
+        Answer(
+            subset.widened(theta),
+            Outcome.STUCK if subset.count_missing(slope, C) else outcome,
+            slope,
+        )
+        for (C, (theta, outcome, *_)), slope in zip(visits[2:], slopes, strict=True)
+    ]
+
+
+def solve_on(
+    narrow: Objective, C: float, recent: list[Visit], fits: int, tol: float, max_iter: int
+) -> Answer:
+    here, trail = narrow.at(C), recent[-1].answer.trail
+    goal, progress = goal_for(here, tol), Progress(max_iter)
+    if trail and isinstance(trail.model, Gram) and not trail.model.by_qr:
+        trail.model.adopt(here.penalty)
+        return resume(Plan(here, diagonal_passes=0), trail, goal, progress, trail.model)
+    return minimise(Plan(here, haste=fits), next_start(recent, C, here), goal, progress)
