@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastlogreg.sources.threads import fold, spans
+
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 DOUBLE = FLOATS[:1]
 
@@ -23,7 +25,7 @@ def labels_of(X: Any) -> list[Any] | None:
     return columns.tolist() if hasattr(columns, "tolist") else columns
 
 
-def as_csr(X: Any) -> Any:
+def as_csr(X: Any, n_jobs: int | None) -> Any:
     """A CSR matrix of floats whose indices the kernels can trust. Shares what it can with X."""
     check_matrix_shape(X.shape)
     check_real(X.dtype, "X")
@@ -32,17 +34,19 @@ def as_csr(X: Any) -> Any:
         ends, stored = X.indptr, min(len(X.indices), len(X.data))
         if len(ends) != lines + 1 or ends[0] or ends[-1] > stored or (ends[1:] < ends[:-1]).any():
             raise ValueError("X is damaged: its indptr does not describe its entries.")
-        if X.indices[: ends[-1]].view(f"u{X.indices.itemsize}").max(initial=0) >= length:
+        indices = X.indices[: ends[-1]].view(f"u{X.indices.itemsize}")
+        blocks = spans(len(indices), len(indices) >> 20)
+        if fold(lambda a, b: indices[a:b].max(initial=0), blocks, n_jobs, max) >= length:
             raise ValueError(f"X is damaged: it has an index outside 0 to {length - 1}.")
     X = X.tocsr()
     parts = as_numbers(X.data, "X"), np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
     return sparse.csr_array(parts, X.shape)
 
 
-def as_matrix(X: Any) -> Any:
+def as_matrix(X: Any, n_jobs: int | None) -> Any:
     """Values are not scanned: NaN shows in the first pass, and `check_finite` then finds it."""
     if is_sparse(X):
-        return as_csr(X)
+        return as_csr(X, n_jobs)
     matrix = as_numbers(X, "X")
     check_matrix_shape(matrix.shape)
     return matrix

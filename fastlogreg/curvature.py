@@ -131,6 +131,17 @@ class Curvature:
 
         return np.asarray(source.total(step, len(self.scale), result_cells=len(self.scale) ** 2))
 
+    def pooled_product(self, directions: np.ndarray) -> np.ndarray:
+        """`pooled_gram` times a few directions, without forming it."""
+        centre, source = self.objective.centre, self.objective.source
+        directions = directions.astype(np.float32)
+
+        def step(block: Block) -> Array:
+            design = block.design(centre, self.scale, self._pooled_root(block), np.float32)
+            return ((design @ directions).T @ design).T.astype(float)
+
+        return np.asarray(source.total(step, len(self.scale)))
+
     def core_columns(self, core: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Some columns of `pooled_gram`, and its diagonal."""
         centre, source, size = self.objective.centre, self.objective.source, len(self.scale)

@@ -67,7 +67,7 @@ def loss_and_gradient(
 
 def labelled_rows(X: Any, y: Any, n_jobs: int | None) -> MemoryRows:
     checks.check_n_jobs(n_jobs)
-    matrix, labels = checks.as_matrix(X), checks.as_numbers(y, "y", LABEL_TYPES)
+    matrix, labels = checks.as_matrix(X, n_jobs), checks.as_numbers(y, "y", LABEL_TYPES)
     checks.check_length(labels, "y", matrix.shape[0], "row")
     labels = labels.view(np.uint8) if labels.dtype.kind == "b" else labels
     return rows_of(matrix, Targets(labels), n_jobs)

@@ -75,6 +75,10 @@ class Objective:
         """The estimate of this objective from a sample of its rows."""
         return self if sample is self.source else replace(self, source=sample)
 
+    def thinned(self, rows: float) -> "Objective":
+        """On a sample of about that many rows, which favours rare classes."""
+        return self.on(self.source.thin(rows / len(self.class_weights) / self.class_weights))
+
     def at(self, C: float) -> "Objective":
         """With the penalty divided by C."""
         return replace(self, penalty=self.penalty.over(C))

@@ -42,7 +42,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """The likeliest class of each row."""
-        return self._predict(X, offset, lambda classes, z: classes.take(likeliest(z)))
+        return self._predict(X, offset, lambda classes, z: classes[likeliest(z)])
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
         """The probability of each of `classes_`, for each row."""
@@ -130,7 +130,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
             check_is_fitted(self)
         checks.check_n_jobs(self.n_jobs)
         if is_plain(data := Data(X, offset=offset), reading := self._reading()):
-            matrix = checks.as_matrix(X)
+            matrix = checks.as_matrix(X, self.n_jobs)
             self._check_like_training(X, matrix.shape[1], offset)
             return finish(
                 self.classes_, self._outputs(matrix, offset, as_probabilities, self.n_jobs, X)

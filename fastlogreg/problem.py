@@ -30,7 +30,7 @@ class Problem:
     @classmethod
     def of(cls, n_jobs: int | None, X: Any, y: Any, *others: Any) -> "Problem":
         """For plain arrays: X, y, sample_weight, offset and trials."""
-        matrix = checks.as_matrix(X)
+        matrix = checks.as_matrix(X, n_jobs)
         labels = distinct(y, matrix.shape[0], n_jobs) if others[-1] is None else None
         classes = labels.classes if labels else np.arange(2)
         check_count(classes)

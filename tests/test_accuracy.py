@@ -256,3 +256,20 @@ def test_uncorrelated_columns_need_no_hessian(monkeypatch, C):
     y = 1 * (X[:, :9].sum(axis=1) / 4 + rng.logistic(size=6000) > 0)
     monkeypatch.delattr(Plan, "_hessian")
     assert_optimal(LogisticRegression(C=C).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("trait", ["plain", "twins", "outlier", "rare column", "repeated rows"])
+@pytest.mark.parametrize(("m", "n"), [(60, 500), (230, 350), (4_000, 300)])
+def test_many_columns_that_share_a_factor(m, n, trait):
+    """Neither their factors nor the span of the rows may hide a direction that matters."""
+    X, y = random_data(m, n)
+    if trait == "twins":
+        X[:, 1] = X[:, 0] + 0.01 * (y + X[:, 1])
+    elif trait == "outlier":
+        X[5, 7] = 1e7
+    elif trait == "rare column":
+        X[:, 3] = np.isin(np.arange(m), np.flatnonzero(y)[:3]) * 100
+    elif trait == "repeated rows":
+        X[10:20] = X[:10]
+    weights = np.arange(m) % 5
+    assert_optimal(LogisticRegression(C=0.1).fit(X, y, weights), X, y, weights)

@@ -297,3 +297,13 @@ def test_no_weight_is_left_where_its_curvature_underflows(seed):
     residual = tight.predict_proba(X)[:, 1] - y
     assert_stationary(tight, np.r_[residual.sum(), X.T @ residual][None], 0.01 / tight.C)
     assert l1_objective(model, X, y) == pytest.approx(l1_objective(tight, X, y), rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_column_that_gains_only_with_its_near_twins_still_enters(seed):
+    X, y = random_data(12_000, 40, seed=seed, steepness=0.1)
+    X = np.outer(X[:, 0], np.linspace(-1, 1, 40)) + 1e-3 * X
+    model, tight = (LogisticRegression(C=1e3, l1_ratio=0.5, tol=t).fit(X, y) for t in (1e-4, 1e-9))
+    none = np.zeros((len(y), 1))
+    assert_stationary(tight, summed_gradient(X, y, 1, none, parameters(tight)), 1e-6)
+    assert l1_objective(model, X, y) == pytest.approx(l1_objective(tight, X, y), rel=1e-7)

@@ -49,7 +49,7 @@ def prepared(data: Data, reading: Reading, place: str) -> Data | None:
     if not checks.is_sparse(X) and (checks.is_table(X) or reading.encoding or reading.fills):
         X = frame_of(X, reading.encoding, names, place)
     else:
-        X = checks.as_matrix(X)
+        X = checks.as_matrix(X, n_jobs=1)
     return data._replace(X=X, y=distinct(data.y, rows, 1) if has_labels else data.y)
 
 

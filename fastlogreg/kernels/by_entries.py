@@ -146,16 +146,20 @@ def half_gram(X: Csr, start: int, scale: Array, factor: Array, half: Array) -> N
 
 
 @kernel
-def select(
-    X: Csr, start: int, renumbered: Array, data: Array, indices: Array, lengths: Array
-) -> int:
-    """Copy the entries whose column has a new number that is not negative. Returns their count."""
-    values, columns, indptr = X
-    count = index(0)
-    for i in range(index(len(lengths))):
-        before = count
-        for e in range(*entries(indptr, index(start) + i)):
-            data[count], indices[count] = values[e], renumbered[columns[e]]
-            count += index(renumbered[columns[e]] >= 0)  # written either way: a branch is slower
-        lengths[i] = count - before
-    return int(count)
+def count_selected(X: Csr, start: int, renumbered: Array, counts: Array) -> None:
+    """Each row's entries whose column has a new number that is not negative."""
+    for i in range(index(len(counts))):
+        count = 0
+        for e in range(*entries(X.indptr, index(start) + i)):
+            count += renumbered[X.indices[e]] >= 0
+        counts[i] = count
+
+
+@kernel
+def select(X: Csr, start: int, renumbered: Array, data: Array, indices: Array) -> None:
+    """Copy such entries, until `data` is full."""
+    count, e = index(0), index(X.indptr[start])
+    while count < index(len(data)):
+        column = renumbered[X.indices[e]]
+        data[count], indices[count] = X.data[e], column  # written either way: a branch is slower
+        count, e = count + index(column >= 0), e + index(1)

@@ -1,31 +1,31 @@
-"""The loops that minimise a quadratic with L1 terms and bounds."""
+"""Steps towards the minimum of a quadratic with L1 terms and bounds.
+
+`kinks` is (l1, lower, upper), and `slope` is the gradient of the smooth part at x.
+"""
 
 import math
 
-from fastlogreg.kernels.compiler import Array, index, kernel
+import numpy as np
+
+from fastlogreg.kernels.compiler import Array, index, kernel, loop
+from fastlogreg.kernels.triangles import hold, solve
 
 
 @kernel
 def coordinate_descent(
-    H: Array,
-    slope: Array,
-    x: Array,
-    l1: Array,
-    lower: Array,
-    upper: Array,
-    chosen: Array,
-    sweeps: int,
+    H: Array, slope: Array, x: Array, kinks: Array, is_skipped: Array, sweeps: int
 ) -> float:
-    """Move the chosen x downhill, keeping `slope` the gradient there. Returns about the gain."""
+    """Move x downhill, and `slope` with it. Returns about the gain."""
+    l1, lower, upper = kinks
     total = 0.0
     for _ in range(sweeps):
         gain = 0.0
-        for j in chosen:
+        for j in range(index(len(x))):
             target, shrink = x[j] - slope[j] / H[j, j], l1[j] / H[j, j]
             target = max(target - shrink, 0.0) + min(target + shrink, 0.0)
             target = min(max(target, lower[j]), upper[j])
             change = target - x[j]
-            if change != 0:
+            if change != 0 and not is_skipped[j]:
                 x[j] = target
                 gain += H[j, j] * change * change / 2
                 for other in range(index(len(x))):
@@ -37,57 +37,63 @@ def coordinate_descent(
 
 
 @kernel
-def add_square(R: Array, v: Array, sign: float) -> bool:
-    """Update the triangle R so that RᵀR gains sign · v vᵀ. False if no such R exists. Spoils v."""
-    for i in range(index(len(R))):
-        if v[i] == 0:
-            continue
-        square = R[i, i] ** 2 + sign * v[i] ** 2
-        if not square > 0:
-            return False
-        stretch, share = math.sqrt(square) / R[i, i], v[i] / R[i, i]
-        shrink, row = 1 / stretch, R[i]
-        for k in range(i, index(len(R))):
-            old = row[k]
-            row[k], v[k] = (old + sign * share * v[k]) * shrink, (v[k] - share * old) * shrink
-    return True
-
-
-@kernel
-def exchange_squares(H: Array, added: Array, removed: Array) -> None:
-    for j in range(index(len(H))):
-        for k in range(index(len(H))):
-            H[j, k] += added[j] * added[k] - removed[j] * removed[k]
-
-
-@kernel
-def follow(
-    H: Array, variables: Array, pull: Array, step: Array, room: Array, by_room: Array
+def newton_descent(
+    H: Array, R: Array, variables: Array, is_free: Array, slope: Array, x: Array, kinks: Array
 ) -> float:
+    """Take the free variables to their minimum, holding each that meets a kink on the way.
+
+    R is the factor of H among `variables`. Leaves `slope` as it was, and returns about the gain.
+    """
+    l1, lower, upper = kinks
+    count, gain = len(variables), 0.0
+    pull, step, room, kink = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
+    for k, j in enumerate(variables):
+        pull[k] = slope[j] + math.copysign(l1[j], x[j])
+    while True:
+        for k in range(count):
+            step[k] = -pull[k] if is_free[k] else 0.0
+        solve(R, step)
+        fall = 0.0
+        for k, j in enumerate(variables):
+            kink[k] = upper[j] if step[k] > 0 else lower[j]
+            if l1[j] > 0 and x[j] * step[k] < 0 and x[j] * kink[k] < 0:
+                kink[k] = 0.0
+            room[k] = (kink[k] - x[j]) / step[k] if abs(step[k]) > 0 else math.inf
+            fall -= pull[k] * step[k]
+        share = follow(H, variables, pull, step.copy(), room.copy())
+        gain += fall * share / 2
+        has_stopped = False
+        for k, j in enumerate(variables):
+            if room[k] <= share:
+                x[j], is_free[k], has_stopped = kink[k], False, True
+                hold(R, k)
+            elif is_free[k]:
+                x[j] = min(max(x[j] + share * step[k], lower[j]), upper[j])
+        if not has_stopped:
+            return gain
+
+
+@loop
+def follow(H: Array, variables: Array, pull: Array, step: Array, room: Array) -> float:
     """Go along a Newton step, leaving each variable behind once the share `room` of it is taken.
 
     Returns the share at which the quadratic stops falling, and keeps `pull` its gradient.
     """
-    push, step, share = -pull, step.copy(), 0.0  # push = H · step
-    for j in by_room:
-        slope = bend = 0.0
-        for k in range(index(len(step))):
+    push, share, lowest = np.empty(len(pull)), 0.0, 1.0
+    for k in range(len(pull)):
+        push[k] = -pull[k]  # H · step
+    while len(room):
+        first = 0
+        for k in range(len(room)):
+            first = k if room[k] < room[first] else first
+        end, slope, bend = min(lowest, room[first]), 0.0, 0.0
+        left, step[first] = step[first], 0.0
+        for k, j in enumerate(variables):
+            pull[k] += (end - share) * push[k]
+            push[k] -= left * H[variables[first], j]
             slope += pull[k] * step[k]
             bend += push[k] * step[k]
-        lowest = share - slope / bend if slope < 0 < bend else share
-        end = min(lowest, room[j]) if j != by_room[0] else room[j]
-        for k in range(index(len(step))):
-            pull[k] += (end - share) * push[k]
-            push[k] -= step[j] * H[variables[j], variables[k]]
-        share, step[j] = end, 0.0
-        if end < room[j]:
-            break
+        if end < room[first] or not (slope < 0 and bend > 0):
+            return float(end)
+        share, lowest, room[first] = end, end - slope / bend, math.inf
     return share
-
-
-@kernel
-def add_rows(H: Array, variables: Array, amounts: Array, total: Array) -> None:
-    for j in range(index(len(variables))):
-        if amounts[j] != 0:
-            for k in range(index(len(total))):
-                total[k] += amounts[j] * H[variables[j], k]

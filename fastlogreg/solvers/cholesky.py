@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
 
-from fastlogreg.kernels.coordinates import add_rows, add_square, exchange_squares
+from fastlogreg.kernels import triangles
 
 MOST_HELD = 0.3  # of the slots
 SPARE_SLOTS = 100
@@ -25,11 +25,21 @@ class PartialFactor:
     def cover(self, is_wanted: np.ndarray) -> None:
         """Make exactly these variables free."""
         stays = self.is_free & is_wanted[self.variables]
-        leaving = (self.is_free ^ stays).nonzero()[0]
-        if stays.sum() < (1 - MOST_HELD) * self.used or len(leaving) > self.used / 10:
+        if (
+            not np.count_nonzero(stays)
+            == np.count_nonzero(self.is_free)
+            == np.count_nonzero(is_wanted)
+        ):
+            self._change(is_wanted, stays)
+
+    def _change(self, is_wanted: np.ndarray, stays: np.ndarray) -> None:
+        leaving, staying = (self.is_free ^ stays).nonzero()[0], np.count_nonzero(stays)
+        if staying < (1 - MOST_HELD) * self.used or len(leaving) > self.used / 10:
             self.clear()
         else:
-            self.hold(leaving)
+            self.is_free = stays
+            for slot in leaving:
+                triangles.hold(self.R, slot)
         is_new = is_wanted.copy()
         is_new[self.variables[self.is_free]] = False
         for damping in DAMPINGS if is_new.any() else ():
@@ -38,13 +48,6 @@ class PartialFactor:
             self.clear()
             is_new = is_wanted
 
-    def hold(self, slots: np.ndarray) -> None:
-        for slot in slots:
-            row = self.R[slot].copy()
-            self.R[slot] = self.R[:slot, slot] = row[slot] = 0
-            self.R[slot, slot], self.is_free[slot] = 1, False
-            add_square(self.R, row, 1.0)
-
     def add_diagonal(self, amounts: np.ndarray) -> None:
         if amounts.any():
             self.H.flat[:: len(self.H) + 1] += amounts
@@ -52,20 +55,14 @@ class PartialFactor:
 
     def exchange_squares(self, added: np.ndarray, removed: np.ndarray) -> None:
         """H gains the one vector's outer product, and loses the other's."""
-        exchange_squares(self.H, added, removed)
-        add_square(self.R, added[self.variables] * self.is_free, 1.0)
-        if not add_square(self.R, removed[self.variables] * self.is_free, -1.0):
+        triangles.exchange_squares(self.H, added, removed)
+        triangles.add_square(self.R, added[self.variables] * self.is_free, 1.0)
+        if not triangles.add_square(self.R, removed[self.variables] * self.is_free, -1.0):
             self.clear()
 
-    def product(self, variables: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        """H[:, variables] · amounts"""
-        total = np.zeros(len(self.H))
-        add_rows(self.H, variables, amounts, total)
-        return total
-
-    def solve(self, slope: np.ndarray) -> np.ndarray:
-        whitened = blas.dtrsv(self.R.T, slope * self.is_free, lower=True)
-        return np.asarray(blas.dtrsv(self.R.T, whitened, lower=True, trans=True))
+    def add_product(self, move: np.ndarray, slope: np.ndarray) -> None:
+        """slope += H · move"""
+        triangles.add_product(self.H, move, slope)
 
     def _extend(self, new: np.ndarray, damping: float) -> bool:
         slots, rows = slice(self.used, self.used + len(new)), self.H[new]
@@ -94,7 +91,7 @@ class RootFactor(PartialFactor):
         super().__init__(root.T @ root)
         self.root = root
 
-    def cover(self, is_wanted: np.ndarray) -> None:
+    def _change(self, is_wanted: np.ndarray, stays: np.ndarray) -> None:
         self.variables = is_wanted.nonzero()[0]
         R = np.asarray(np.linalg.qr(self.root[:, self.variables], mode="r"))
         self.R, self.is_free = (
@@ -105,5 +102,5 @@ class RootFactor(PartialFactor):
     def exchange_squares(self, added: np.ndarray, removed: np.ndarray) -> None:
         """Nothing: the rounding of such a change would swamp those digits."""
 
-    def product(self, variables: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-        return np.asarray(self.root[:, variables] @ amounts @ self.root)
+    def add_product(self, move: np.ndarray, slope: np.ndarray) -> None:
+        slope += self.root @ move @ self.root

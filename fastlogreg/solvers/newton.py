@@ -8,9 +8,10 @@ import numpy as np
 
 from fastlogreg.curvature import reach
 from fastlogreg.objective import Objective, Point
+from fastlogreg.solvers.costs import pass_time, sample_unit
 from fastlogreg.solvers.line_search import line_search
 from fastlogreg.solvers.models import Factored, Model
-from fastlogreg.solvers.plan import Plan, pass_time, sample_unit
+from fastlogreg.solvers.plan import Plan
 from fastlogreg.solvers.stopping import Answer, Goal, Judge, Outcome, Trail
 from fastlogreg.sources.base import PROBE_ROWS
 
@@ -106,8 +107,7 @@ def scout(plan: Plan, start: np.ndarray | None) -> np.ndarray | None:
     fits_pilot = start is None and needed < m / 6 and pass_time(objective) > PILOT_WORTH
     rows = max(m * PILOT_SHARE, needed) if fits_pilot else max(m * PILOT_SHARE / 4, 500)
     rows = min(rows, objective.source.most_sampled)
-    rates = rows / len(objective.class_weights) / objective.class_weights
-    pilot = objective.on(objective.source.thin(rates))
+    pilot = objective.thinned(rows)
     if fits_pilot and pilot is not objective:
         row_weight = objective.weight / rows
         braked = replace(pilot.penalty, ridge=pilot.penalty.ridge + row_weight * brake(pilot))

@@ -1,7 +1,6 @@
 """Which model of the Hessian to build next: a cheap one first, dearer ones if it falls short.
 
-Costs are counted in passes over X. They come from shapes and never from a clock, so that a fit
-takes the same steps on every run.
+Costs are counted in passes over X.
 """
 
 import math
@@ -11,62 +10,25 @@ import numpy as np
 
 from fastlogreg.curvature import column_scale
 from fastlogreg.objective import Objective, Point
+from fastlogreg.solvers.costs import factor_cost, pass_time, sample_unit
 from fastlogreg.solvers.factor import MOST_QR_WORK, qr_work
 from fastlogreg.solvers.grouped import Grouped, core_of
 from fastlogreg.solvers.models import Diagonal, Factored, Model, Pooled
 from fastlogreg.solvers.proximal import Gram, Orthant
+from fastlogreg.solvers.spiked import Spiked, has_many_dense_columns, seem_uncorrelated, sketch
 from fastlogreg.sources.base import Lottery
-from fastlogreg.sources.memory import ROW_TIME
-from fastlogreg.sources.sparse import ENTRY_TIME
 
 MOST_FACTORED = 20_000  # parameters: the matrix takes 3.2 GB
 FEWEST_WORTH_SAMPLING = 2_000  # rows
-PROBED_PAIRS = 48
-MOST_RARITY = 16
+MOST_BY_QR = 500  # parameters with kinks: each change of the free ones takes a new QR
 MOST_POOLED = 3_000  # columns
-WORTH_TRYING_DIAGONAL = 40  # passes that a factorisation must cost
-WORTH_IF_UNCORRELATED = 10
+WORTH_TRYING_DIAGONAL, WORTH_SKETCHING = 40, 6  # passes that a factorisation must cost
+ROWS_PER_SKETCHED_COLUMN = 12  # with fewer, chance alone correlates the columns too much
 SPARSE_PATIENCE = 4  # sparse columns are seldom very correlated, so a diagonal usually does well
 SINGULAR_PATIENCE = 3  # exact Gram models whose squares may have lost the digits that matter
 CURVATURE_FLOOR = 0.02  # of the mean: rows that have none yet may gain some
-DIAGONAL_COST, GROUPED_STEPS = 10, 3
-LOTTERY_COST = 0.4
-
-# Rough times, in units of one cell of X in a pass.
-CALL_TIME, MULTIPLY_TIME, PARAMETER_TIME = 150_000, 1 / 20, 60
-FACTORISATIONS_WITH_KINKS = 2
+DIAGONAL_COST, GROUPED_STEPS, LOTTERY_COST = 10, 3, 0.4
 MATRIX_READS_PER_STEP: dict[type, int] = {Factored: 1, Gram: 15}
-STREAMING_DELAY = 10  # a pass takes this many times as long away from memory
-
-
-def pass_time(objective: Objective) -> float:
-    (outputs, columns), source = objective.shape, objective.source
-    row = (columns if source.is_dense else ENTRY_TIME * source.entries) + ROW_TIME
-    row *= 1 if source.is_in_memory else STREAMING_DELAY
-    return CALL_TIME + (
-        source.shape[0] * row * (1 + outputs) / 2 + PARAMETER_TIME * outputs * columns
-    )
-
-
-def factor_time(size: int) -> float:
-    return 20 * size**2 + size**3 * 2 / 3 * MULTIPLY_TIME
-
-
-def factor_cost(objective: Objective, rows: float) -> float:
-    size, entries = math.prod(objective.shape), objective.shape[0] * objective.source.entries
-    per_row = 3 * (size + ROW_TIME) + size**2 / 2 * MULTIPLY_TIME
-    if not objective.source.is_dense:
-        per_row = min(per_row, 3 * (ENTRY_TIME * entries + ROW_TIME) + ENTRY_TIME * entries**2)
-    factorising = factor_time(size) * (FACTORISATIONS_WITH_KINKS if objective.penalty.kinks else 1)
-    reads = 0 if rows <= objective.source.most_sampled else 1
-    return reads + (2 * CALL_TIME + rows * per_row + factorising) / pass_time(objective)
-
-
-def sample_unit(objective: Objective) -> float:
-    """The rows that hold as much information as one row per parameter."""
-    (outputs, columns), source = objective.shape, objective.source
-    rarity = min(columns / (source.entries + 1), MOST_RARITY)  # a column learns only from its rows
-    return columns * max(1, outputs / 2) * (1 if source.categories else max(1, rarity / 2))
 
 
 class Plan:
@@ -87,15 +49,21 @@ class Plan:
         unit = sample_unit(objective)
         self.good_rows = min(max(self.m / self.exact_cost / 1.5, 15 * unit), 400 * unit)
         self.rows = self.good_rows = min(self.good_rows, objective.source.most_sampled)
-        self.diagonal_passes = self._patience(haste) if diagonal_passes is None else diagonal_passes
+        self.sketch: Diagonal | None = None
+        if diagonal_passes is None:
+            cost = factor_cost(objective, min(self.m, self.good_rows)) / haste
+            is_tall = self.m >= ROWS_PER_SKETCHED_COLUMN * objective.source.shape[1]
+            self.sketch = sketch(objective) if is_tall and cost > WORTH_SKETCHING else None
+            diagonal_passes = self._patience(cost)
+        self.diagonal_passes = diagonal_passes
         self.core = core_of(objective)
         self.cost = 0.0  # of the present model
         self.singular_models = 0
         self.has_lost_patience = False  # whether diagonal models were tried, and were not enough
         self.guide: tuple[Model, float] | None = None  # and the curvature it saw
 
-    def _patience(self, haste: int) -> float:
-        """Spend on cheap steps what the factorisation would cost, and so at most double it."""
+    def _patience(self, cost: float) -> float:
+        """Spend on cheap steps what the factorisation would `cost`, and so at most double it."""
         size = math.prod(self.objective.shape)
         if not self.objective.has_minimum and self.objective.penalty.is_free.mean() > 0.5:
             if size > MOST_FACTORED:
@@ -106,26 +74,13 @@ class Plan:
             # With more columns than rows it is nearly always separated, as cheap steps show.
             if self.objective.shape[1] <= self.m:
                 return 0
-        cost = factor_cost(self.objective, min(self.m, self.good_rows)) / haste
-        if not (self.objective.source.is_dense or self.objective.source.categories):
-            cost *= SPARSE_PATIENCE if size > 100 and self.objective.has_minimum else 1
-        elif cost > WORTH_IF_UNCORRELATED and self.objective.has_minimum and self.is_uncorrelated:
-            cost = max(cost, WORTH_TRYING_DIAGONAL + 1)
-        return math.inf if size > MOST_FACTORED else cost if cost > WORTH_TRYING_DIAGONAL else 0
-
-    @cached_property
-    def is_uncorrelated(self) -> bool:
-        """Whether the columns seem to be. Then rows are as near orthogonal as chance makes them."""
-        source = self.objective.source
-        # With few rows to a column, chance alone correlates them too much.
-        if not source.is_dense or not 2 * PROBED_PAIRS <= source.shape[1] <= self.m / 12:
-            return False
-        rows = source.probe(2 * PROBED_PAIRS)
-        rows = rows[1::2] - rows[:-1:2]  # which centres them
-        rows /= np.sqrt(np.square(rows).sum(axis=0)) + 1e-300
-        products = rows @ rows.T
-        overlap = np.square(products[np.triu_indices(len(rows), 1)]).mean()
-        return bool(overlap * source.shape[1] < 1.3 * products.diagonal().mean() ** 2)
+        if size > MOST_FACTORED:
+            return math.inf
+        if self.sketch:
+            return max(cost, WORTH_TRYING_DIAGONAL)
+        is_csr = not (self.objective.source.is_dense or self.objective.source.categories)
+        cost *= SPARSE_PATIENCE if is_csr and size > 100 and self.objective.has_minimum else 1
+        return cost if cost > WORTH_TRYING_DIAGONAL else 0
 
     @property
     def samples(self) -> bool:
@@ -173,6 +128,7 @@ class Plan:
         if self.diagonal_passes > 0:
             # Each lasts twice as long as the one before: a new one forgets what L-BFGS learned.
             least = DIAGONAL_COST if self.core is None else GROUPED_STEPS
+            least *= 2 if self.sketch else 1
             self.cost = min(max(2 * self.cost, least), self.diagonal_passes)
             self.diagonal_passes -= self.cost
             model = self._diagonal(point)
@@ -194,17 +150,27 @@ class Plan:
             return Orthant(objective, point, self._scale(objective), kinks, flattest)
         if self.core is not None:
             return Grouped(objective, theta, self._scale(objective), self.core)
-        outputs, columns = objective.shape
-        can_pool = outputs > 1 and objective.source.is_dense and columns < min(MOST_POOLED, self.m)
-        return (Pooled if can_pool and not self.is_uncorrelated else Diagonal)(
-            objective, theta, self._scale(objective)
+        if self.sketch and last is None:
+            return self.sketch
+        return self._smooth_kind(objective, theta, self._scale(objective))
+
+    @cached_property
+    def _smooth_kind(self) -> type[Diagonal]:
+        source, (outputs, columns) = self.objective.source, self.objective.shape
+        if self.sketch:
+            return type(self.sketch)
+        if outputs > 1 and source.is_dense and columns < min(MOST_POOLED, self.m):
+            return Pooled
+        return (
+            Spiked if has_many_dense_columns(source) and not seem_uncorrelated(source) else Diagonal
         )
 
     def _hessian(self, rows: Objective, theta: np.ndarray) -> Model:
         is_exact, last = rows is self.objective, self.guide and self.guide[0]
         if rows.penalty.kinks:
             self.singular_models += isinstance(last, Gram) and last.is_exact and last.is_singular
-            by_qr = self.singular_models >= SINGULAR_PATIENCE and qr_work(rows) < MOST_QR_WORK / 10
+            is_small = theta.size <= MOST_BY_QR and qr_work(rows) <= MOST_QR_WORK
+            by_qr = is_small and self.singular_models >= SINGULAR_PATIENCE
             return Gram(rows, theta, self._scale(rows), is_exact, by_qr)
         method = last.factor.method if isinstance(last, Factored) and last.rows is rows else 0
         return Factored(rows, theta, self._scale(rows), is_exact, method)

@@ -6,12 +6,13 @@ by correlation, as it is.
 
 import numpy as np
 
-from fastlogreg.kernels import coordinates
+from fastlogreg.kernels.coordinates import coordinate_descent, newton_descent
 from fastlogreg.penalty import Kinks
 from fastlogreg.solvers.cholesky import PartialFactor
 
 MOST_ROUNDS = 40
-LEFT_OVER = 1e-4  # of the gain: what coordinate descent may still find in the last round
+FEW_VARIABLES = 64  # then sweeps cost less than the calls that they save
+LEFT_OVER = 1e-6  # of the gain: a round that adds no more is the last
 
 
 class Quadratic:
@@ -30,42 +31,23 @@ class Quadratic:
 
     def minimum(self, start_slope: np.ndarray, start: np.ndarray, kinks: Kinks) -> np.ndarray:
         """From a point where the quadratic has the given gradient."""
-        x, slope = start.copy(), start_slope.copy()
-
-        def sweep(chosen: np.ndarray, times: int = 1) -> float:
-            limits = kinks.l1, kinks.lower, kinks.upper
-            return float(coordinates.coordinate_descent(self.H, slope, x, *limits, chosen, times))
-
-        if len(self.factor.R):
-            total = sweep((~kinks.is_between(x)).nonzero()[0])
+        x, slope, H, factor = start.copy(), start_slope.copy(), self.H, self.factor
+        limits = kinks.l1, kinks.lower, kinks.upper
+        if len(factor.R) > FEW_VARIABLES:
+            total = coordinate_descent(H, slope, x, limits, kinks.is_between(x), 1)
         else:  # for about as long as a factorisation takes
-            total = sweep(np.arange(len(x)), 10 + len(x) // 20)
-        for _ in range(MOST_ROUNDS):
-            total += self._polish(slope, x, kinks)
-            if sweep((~kinks.is_between(x)).nonzero()[0]) <= LEFT_OVER * total + 1e-28:
+            total = coordinate_descent(
+                H, slope, x, limits, np.zeros(len(x), bool), 10 + len(x) // 20
+            )
+        for number in range(MOST_ROUNDS):
+            before = x.copy()
+            factor.cover(kinks.is_between(x))
+            gain = newton_descent(H, factor.R, factor.variables, factor.is_free, slope, x, limits)
+            factor.add_product(x - before, slope)
+            # What a variable gains on entering says little of what it will with the others' help.
+            entering = coordinate_descent(H, slope, x, limits, kinks.is_between(x), 1)
+            total += gain + entering
+            if not entering or (number and gain + entering <= LEFT_OVER * total + 1e-28):
                 break
         self.move, self.push = x - start, slope - start_slope
         return x
-
-    def _polish(self, slope: np.ndarray, x: np.ndarray, kinks: Kinks) -> float:
-        """Take the variables that are at no kink to their minimum, or to one on the way."""
-        factor, sign = self.factor, np.sign(x)
-        factor.cover(kinks.is_between(x))
-        moving, is_live = factor.variables, factor.is_free.copy()
-        lower, upper = (limit[moving] for limit in kinks.smooth_range(sign))
-        here, pull = x[moving], (slope + kinks.l1 * sign)[moving]
-        first_pull = pull.copy()
-        while factor.is_free.any():
-            step = -factor.solve(pull)
-            kink = np.where(step > 0, upper, lower)
-            room = np.where(step == 0, np.inf, (kink - here) / step)
-            if not room.min() < 1:
-                here = np.clip(here + step, lower, upper)
-                break
-            share = coordinates.follow(self.H, moving, pull, step, room, room.argsort())
-            here = np.where(room <= share, kink, np.clip(here + share * step, lower, upper))
-            factor.hold((room <= share).nonzero()[0])
-        moved, before = (here - x[moving])[is_live], slope[moving[is_live]]
-        x[moving[is_live]] = here[is_live]
-        slope += factor.product(moving[is_live], moved)
-        return float(-moved @ (first_pull[is_live] + (slope[moving[is_live]] - before) / 2))

@@ -1,23 +1,24 @@
 """From an objective to its minimum: the goal, and the route that suits its shape."""
 
 import math
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from fastlogreg.objective import NotFiniteError, Objective
-from fastlogreg.penalty import Penalty
+from fastlogreg.objective import Objective
+from fastlogreg.solvers.costs import span_cost
 from fastlogreg.solvers.factor import Factor
 from fastlogreg.solvers.models import Factored, Hessian
 from fastlogreg.solvers.newton import Progress, minimise, resume
-from fastlogreg.solvers.plan import MOST_FACTORED, Plan, pass_time
+from fastlogreg.solvers.plan import MOST_FACTORED, Plan
 from fastlogreg.solvers.separation import free_part, is_separated
+from fastlogreg.solvers.span import Span, dense_span, is_even, sparse_span
 from fastlogreg.solvers.stopping import PROMISE, Answer, Goal, Outcome
 from fastlogreg.solvers.working_set import needs_working_sets, solve_on_working_sets
+from fastlogreg.sources.memory import MemoryRows
 from fastlogreg.sources.sparse import SparseRows
 
 DEFAULT_TOL = 1e-4
+WORTH_STEPPING_WIDE = 20  # passes that the span must cost
 
 
 def goal_for(objective: Objective, tol: float) -> Goal:
@@ -43,10 +44,9 @@ def solve(
         hint = neighbour.gradient if neighbour else None
         answer = solve_on_working_sets(objective, kinks, start, hint, goal, progress)
     elif not kinks and isinstance(source, SparseRows) and has_many_rare_columns(objective):
-        basis = source.row_basis(can_merge=is_even(penalty))
-        answer = solve_in_basis(objective, basis, start, goal, progress)
-    elif not kinks and is_wide(objective):
-        return solve_wide(objective, start, goal, progress)
+        answer = solve_in_span(sparse_span(objective, source), start, goal, progress)
+    elif not kinks and isinstance(source, MemoryRows) and is_wide(objective):
+        return solve_wide(objective, source, start, goal, progress)
     else:
         plan = Plan(objective)
         trail = neighbour.trail if neighbour and objective.has_minimum else None
@@ -66,11 +66,6 @@ def solve(
     return answer
 
 
-def is_even(penalty: Penalty) -> bool:
-    """Then turning the columns does not change it."""
-    return bool(np.ptp(penalty.ridge[1:]) == 0)
-
-
 def has_many_rare_columns(objective: Objective) -> bool:
     source = objective.source
     (m, n), parameters = source.shape, math.prod(objective.shape)
@@ -82,8 +77,7 @@ def is_wide(objective: Objective) -> bool:
     """Enough so that the span of the rows is worth finding."""
     source, margin = objective.source, 1.5 if objective.has_minimum else 1
     m, n = source.shape
-    is_array = source.is_dense and source.is_in_memory
-    return is_array and n > max(100, m * margin) and is_even(objective.penalty)
+    return source.is_dense and n > max(100, m * margin) and is_even(objective.penalty)
 
 
 def zero_aliased(objective: Objective, factor: Factor, theta: np.ndarray) -> np.ndarray:
@@ -97,38 +91,30 @@ def zero_aliased(objective: Objective, factor: Factor, theta: np.ndarray) -> np.
     return tidy if is_harmless else theta
 
 
-def solve_in_basis(
-    objective: Objective, basis: Any, start: np.ndarray | None, goal: Goal, progress: Progress
-) -> Answer:
-    """For weights that lie in the span of the orthonormal columns of `basis`."""
-    ridge = np.append(0, objective.penalty.ridge[1:] @ basis**2)
-    source = objective.source.projected(objective.centre, basis)
-    narrow = replace(
-        objective, source=source, penalty=Penalty(ridge), centre=np.zeros(len(ridge) - 1)
-    )
+def solve_in_span(span: Span, start: np.ndarray | None, goal: Goal, progress: Progress) -> Answer:
+    narrow = span.objective
     if start is not None:
-        start = np.column_stack([start[:, 0], start[:, 1:] @ basis])
+        start = np.column_stack([start[:, 0], span.inward(start[:, 1:])])
     # With many classes a pooled model is cheaper, but only a factorised one notices separation.
-    is_factored = source.is_dense and math.prod(narrow.shape) <= MOST_FACTORED
-    is_factored = is_factored and (narrow.shape[0] == 1 or not objective.has_minimum)
+    is_factored = narrow.source.is_dense and math.prod(narrow.shape) <= MOST_FACTORED
+    is_factored = is_factored and (narrow.shape[0] == 1 or not narrow.has_minimum)
     theta, outcome, *_ = minimise(Plan(narrow, 0 if is_factored else None), start, goal, progress)
-    return Answer(np.column_stack([theta[:, 0], theta[:, 1:] @ basis.T]), outcome)
+    return Answer(np.column_stack([theta[:, 0], span.outward(theta[:, 1:])]), outcome)
 
 
 def solve_wide(
-    objective: Objective, start: np.ndarray | None, goal: Goal, progress: Progress
+    objective: Objective,
+    source: MemoryRows,
+    start: np.ndarray | None,
+    goal: Goal,
+    progress: Progress,
 ) -> Answer:
-    """With more columns than rows, the optimum lies in the span of the rows."""
-    m, n = objective.source.shape
-    projection_cost = m * m * n / 2 / pass_time(objective)
-    if objective.has_minimum and projection_cost > 20:
-        plan = Plan(objective, diagonal_passes=projection_cost, may_factor=False)
+    """Cheap steps first, for as long as finding the span of the rows would take."""
+    if objective.has_minimum and (cost := span_cost(objective)) > WORTH_STEPPING_WIDE:
+        plan = Plan(objective, diagonal_passes=cost, may_factor=False)
         answer = minimise(plan, start, goal, progress)
         if answer.outcome is not Outcome.STUCK:
             return answer
         start = answer.theta
 
-    rows = objective.source.probe(m) - objective.centre
-    if not np.isfinite(rows).all():
-        raise NotFiniteError
-    return solve_in_basis(objective, np.linalg.qr(rows.T)[0], start, goal, progress)
+    return solve_in_span(dense_span(objective, source), start, goal, progress)

@@ -191,9 +191,5 @@ class Source(ABC):
         """The same rows with a copy of only these columns."""
 
     @abstractmethod
-    def projected(self, centre: np.ndarray, basis: np.ndarray) -> "Source":
-        """The same rows with (X - centre) · basis for X."""
-
-    @abstractmethod
     def retargeted(self, change: Callable[[Block], Targets]) -> "Source":
         """The same X, not copied, with the targets that `change` gives for each block."""

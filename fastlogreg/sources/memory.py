@@ -215,9 +215,6 @@ class MemoryRows(Source):
     def columns(self, numbers: np.ndarray) -> "MemoryRows":
         return type(self)(self._gather(numbers, axis=1), self.targets, self.n_jobs, self.first_row)
 
-    def projected(self, centre: np.ndarray, basis: np.ndarray) -> "MemoryRows":
-        return MemoryRows((self.X - centre) @ basis, self.targets, self.n_jobs, self.first_row)
-
     def retargeted(self, change: Callable[[Block], Targets]) -> "MemoryRows":
         targets = change(MemoryBlock(self, 0, self.shape[0]))
         return type(self)(self.X, targets, self.n_jobs, self.first_row)

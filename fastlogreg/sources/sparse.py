@@ -94,9 +94,6 @@ class SparseRows(MemoryRows):
         shares = np.append(np.ones(len(shared)), values / lengths[owners])
         return sparse.csr_array((shares, places), (n, len(shared) + len(lengths)))
 
-    def projected(self, centre: np.ndarray, basis: Any) -> "SparseRows":
-        return SparseRows(self.X @ basis, self.targets, self.n_jobs, self.first_row)
-
     def _stored(self) -> by_entries.Csr:
         X, unsigned = self.X, f"u{self.X.indices.itemsize}"
         arrays = (
@@ -121,14 +118,17 @@ class SparseRows(MemoryRows):
         renumbered[numbers] = np.arange(len(numbers))
         indptr = np.zeros(self.shape[0] + 1, renumbered.dtype)
 
-        def select(start: int, stop: int) -> list[Any]:
-            room = int(self.X.indptr[stop] - self.X.indptr[start]) + 1
-            data, indices = np.empty(room, self.X.dtype), np.empty(room, renumbered.dtype)
-            lengths = indptr[start + 1 : stop + 1]
-            count = by_entries.select(self.stored, start, renumbered, data, indices, lengths)
-            return [(data[:count], indices[:count])]
+        blocks = blocks_for(self.shape[0], ENTRY_TIME * self.entries)
 
-        parts = fold(select, self.blocks, self.n_jobs, list.__add__)
-        data, indices = map(np.concatenate, zip(*parts, strict=True))
-        indptr = indptr.cumsum(dtype=indptr.dtype)
+        def count(start: int, stop: int) -> None:
+            by_entries.count_selected(self.stored, start, renumbered, indptr[start + 1 : stop + 1])
+
+        def select(start: int, stop: int) -> None:
+            part = slice(indptr[start], indptr[stop])
+            by_entries.select(self.stored, start, renumbered, data[part], indices[part])
+
+        fold(count, blocks, self.n_jobs)
+        np.cumsum(indptr, out=indptr)
+        data, indices = np.empty(indptr[-1], self.X.dtype), np.empty(indptr[-1], indptr.dtype)
+        fold(select, blocks, self.n_jobs)
         return sparse.csr_array((data, indices, indptr), (self.shape[0], len(numbers)))

@@ -108,9 +108,6 @@ class StreamedRows(Source):
     def columns(self, numbers: np.ndarray) -> "StreamedRows":
         return self._changed(lambda part: part.columns(numbers))
 
-    def projected(self, centre: np.ndarray, basis: np.ndarray) -> "StreamedRows":
-        return self._changed(lambda part: part.projected(centre, basis))
-
     def retargeted(self, change: Callable[[Block], Targets]) -> "StreamedRows":
         return self._changed(lambda part: part.retargeted(change))
 
