@@ -18,6 +18,14 @@ class Kinks:
     lower: np.ndarray
     upper: np.ndarray
 
+    @property
+    def parts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.l1, self.lower, self.upper
+
+    @cached_property
+    def is_bounded(self) -> bool:
+        return bool(self.lower.max() > -np.inf or self.upper.min() < np.inf)
+
     def value(self, theta: np.ndarray) -> float:
         return float((np.abs(theta) @ self.l1).sum())
 
@@ -40,8 +48,10 @@ class Kinks:
 
     def pushes(self, gradient: np.ndarray) -> np.ndarray:
         """How hard each column is pushed away from zero, in a direction that its bounds allow."""
-        pushes = np.maximum(-gradient * (self.upper > 0), gradient * (self.lower < 0))
-        return np.asarray(pushes.max(axis=0))
+        pushes = np.abs(gradient)
+        if self.is_bounded:
+            pushes *= np.where(gradient < 0, self.upper > 0, self.lower < 0)
+        return np.asarray(pushes[0] if len(pushes) == 1 else pushes.max(axis=0))
 
     def is_between(self, theta: np.ndarray) -> np.ndarray:
         """Which weights are at no kink."""
@@ -99,15 +109,26 @@ class Penalty:
             self.kinks.value(theta) if self.kinks else 0
         ), pull
 
+    def shifted(self, theta: np.ndarray) -> np.ndarray:
+        """Each column moved for all classes, which softmax ignores, to where it costs least."""
+        assert self.kinks
+        classes, (l1, lower, upper) = len(theta), self.kinks.parts
+        # The minimum is at one of the weights, or at that of a parabola between two of them.
+        tilts = np.linspace(-1, 1, classes + 1)[:, None] * (l1 / np.maximum(self.ridge, 1e-200))
+        shift = np.sort(np.vstack([theta, theta.mean(axis=0) + tilts]), axis=0)[classes]
+        if self.kinks.is_bounded:
+            shift = np.clip(shift, theta.max(axis=0) - upper, theta.min(axis=0) - lower)
+        return np.asarray(theta - shift)
+
     def over(self, C: float) -> "Penalty":
         """This penalty divided by C."""
         kinks = self.kinks and replace(self.kinks, l1=self.kinks.l1 / C)
-        if kinks and np.inf == C and np.isinf([kinks.lower, kinks.upper]).all():
+        if kinks and np.inf == C and not kinks.is_bounded:
             kinks = None
         return Penalty(self.ridge / C, kinks)
 
     def columns(self, numbers: np.ndarray) -> "Penalty":
-        kinks = self.kinks and Kinks(*(part[numbers] for part in vars(self.kinks).values()))
+        kinks = self.kinks and Kinks(*(part[numbers] for part in self.kinks.parts))
         return Penalty(self.ridge[numbers], kinks)
 
 

@@ -10,6 +10,7 @@ from sklearn import linear_model
 
 import fastlogreg
 from fastlogreg import LogisticRegression, SeparationWarning, textbook
+from fastlogreg.penalty import Penalty
 from tests.truth import assert_optimal, parameters, random_data, table_t, unpenalised
 
 STORAGES = {"C": np.ascontiguousarray, "F": np.asfortranarray, "CSR": sparse.csr_array}
@@ -208,6 +209,20 @@ def test_a_free_column_can_still_separate(options):
     X, y = table_t(events=(5, 10))
     with pytest.warns(SeparationWarning, match="by 'x1':"):
         LogisticRegression(**options).fit(np.c_[np.arange(20) % 3, X], y)
+
+
+@pytest.mark.parametrize("classes", [3, 4])
+@pytest.mark.parametrize("l1_ratio", [0, 0.3, 1])
+def test_no_shift_of_all_classes_costs_less_than_the_one_chosen(classes, l1_ratio):
+    theta = np.random.default_rng(0).uniform(-1, 2, (classes, 31))
+    penalty = Penalty.of(30, 1.0, l1_ratio, bounds=(-1, 2))
+    best = penalty.shifted(theta)
+    np.testing.assert_allclose(np.diff(best, axis=0), np.diff(theta, axis=0), atol=1e-14)
+    assert best[:, 1:].min() >= -1 - 1e-15
+    for column, shift in product(np.eye(31)[1:], [-0.01, 0.01]):
+        other = best + shift * column
+        if -1 <= other[:, column > 0].min() <= other[:, column > 0].max() <= 2:
+            assert penalty.at(other)[0] >= penalty.at(best)[0] - 1e-12
 
 
 def test_a_bound_can_prevent_separation():

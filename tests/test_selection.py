@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedS
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastlogreg import LogisticRegression, LogisticRegressionCV, logistic_path
-from tests.truth import random_data
+from tests.truth import indicators, random_data, random_table
 
 
 @pytest.mark.filterwarnings("default")
@@ -56,6 +56,15 @@ def test_each_point_of_a_fine_wide_path_is_a_single_fit(storage, classes, option
     for C, coef in list(zip(path.Cs, path.coef, strict=True))[1::3]:
         model = LogisticRegression(C=C, **options).fit(X, y, **data)
         np.testing.assert_allclose(coef[:, 1:], model.coef_[:, 1:], 0, 1e-4)
+
+
+def test_a_fine_path_over_a_large_category_is_that_of_its_indicators():
+    table, y = random_table(600, levels=(3, 150))
+    path = logistic_path(table[["kind3", "kind150"]], y, Cs=np.geomspace(0.2, 2, 40), tol=1e-7)
+    X = indicators(table[["kind3", "kind150"]])[path.names].to_numpy()
+    model = LogisticRegression(C=2, l1_ratio=1, tol=1e-7).fit(X, y)
+    scores = X @ path.coef[-1, 0] + path.intercept[-1]
+    np.testing.assert_allclose(scores, model.decision_function(X), 0, 1e-4)
 
 
 def test_a_path_recovers_from_a_forecast_that_misses_columns(monkeypatch):

@@ -25,12 +25,20 @@ class PartialFactor:
     def cover(self, is_wanted: np.ndarray) -> None:
         """Make exactly these variables free."""
         stays = self.is_free & is_wanted[self.variables]
-        if (
-            not np.count_nonzero(stays)
-            == np.count_nonzero(self.is_free)
-            == np.count_nonzero(is_wanted)
-        ):
+        count = np.count_nonzero(stays)
+        if count < np.count_nonzero(self.is_free) or count < np.count_nonzero(is_wanted):
             self._change(is_wanted, stays)
+
+    def exchange_squares(self, added: np.ndarray, removed: np.ndarray) -> None:
+        """H gains the one vector's outer product, and loses the other's."""
+        triangles.exchange_squares(self.H, added, removed)
+        triangles.add_square(self.R, added[self.variables] * self.is_free, 1.0)
+        if not triangles.add_square(self.R, removed[self.variables] * self.is_free, -1.0):
+            self.clear()
+
+    def add_product(self, move: np.ndarray, slope: np.ndarray) -> None:
+        """slope += H · move"""
+        triangles.add_product(self.H, move, slope)
 
     def _change(self, is_wanted: np.ndarray, stays: np.ndarray) -> None:
         leaving, staying = (self.is_free ^ stays).nonzero()[0], np.count_nonzero(stays)
@@ -47,22 +55,6 @@ class PartialFactor:
                 return
             self.clear()
             is_new = is_wanted
-
-    def add_diagonal(self, amounts: np.ndarray) -> None:
-        if amounts.any():
-            self.H.flat[:: len(self.H) + 1] += amounts
-            self.clear()
-
-    def exchange_squares(self, added: np.ndarray, removed: np.ndarray) -> None:
-        """H gains the one vector's outer product, and loses the other's."""
-        triangles.exchange_squares(self.H, added, removed)
-        triangles.add_square(self.R, added[self.variables] * self.is_free, 1.0)
-        if not triangles.add_square(self.R, removed[self.variables] * self.is_free, -1.0):
-            self.clear()
-
-    def add_product(self, move: np.ndarray, slope: np.ndarray) -> None:
-        """slope += H · move"""
-        triangles.add_product(self.H, move, slope)
 
     def _extend(self, new: np.ndarray, damping: float) -> bool:
         slots, rows = slice(self.used, self.used + len(new)), self.H[new]
@@ -94,10 +86,8 @@ class RootFactor(PartialFactor):
     def _change(self, is_wanted: np.ndarray, stays: np.ndarray) -> None:
         self.variables = is_wanted.nonzero()[0]
         R = np.asarray(np.linalg.qr(self.root[:, self.variables], mode="r"))
-        self.R, self.is_free = (
-            np.ascontiguousarray(R * np.sign(R.diagonal())[:, None]),
-            np.ones(len(R), bool),
-        )
+        self.R = np.ascontiguousarray(R * np.sign(R.diagonal())[:, None])
+        self.is_free = np.ones(len(R), bool)
 
     def exchange_squares(self, added: np.ndarray, removed: np.ndarray) -> None:
         """Nothing: the rounding of such a change would swamp those digits."""

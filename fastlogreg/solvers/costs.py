@@ -40,7 +40,7 @@ def factor_cost(objective: Objective, rows: float) -> float:
 def span_cost(objective: Objective) -> float:
     """In passes: to find the span of dense rows."""
     m, n = objective.source.shape
-    return m * m * (n + 2 * m) * MULTIPLY_TIME / pass_time(objective)
+    return m * m * (n / 2 + 2 * m) * MULTIPLY_TIME / pass_time(objective)
 
 
 def sample_unit(objective: Objective) -> float:

@@ -162,7 +162,7 @@ class Diagonal(Model):
 
     @cached_property
     def _flattest_unit(self) -> np.ndarray:
-        unit = np.where(self.ridge > 0, self.ridge**-0.5, 100 * self.unit[1:])
+        unit = np.where(self.ridge > 0, 1 / np.sqrt(self.ridge), 100 * self.unit[1:])
         return np.concatenate((self.unit[:1], unit))
 
 

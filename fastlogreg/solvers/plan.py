@@ -161,17 +161,16 @@ class Plan:
             return type(self.sketch)
         if outputs > 1 and source.is_dense and columns < min(MOST_POOLED, self.m):
             return Pooled
-        return (
-            Spiked if has_many_dense_columns(source) and not seem_uncorrelated(source) else Diagonal
-        )
+        is_correlated = has_many_dense_columns(source) and not seem_uncorrelated(source)
+        return Spiked if is_correlated else Diagonal
 
     def _hessian(self, rows: Objective, theta: np.ndarray) -> Model:
         is_exact, last = rows is self.objective, self.guide and self.guide[0]
-        if rows.penalty.kinks:
+        if kinks := rows.penalty.kinks:
             self.singular_models += isinstance(last, Gram) and last.is_exact and last.is_singular
             is_small = theta.size <= MOST_BY_QR and qr_work(rows) <= MOST_QR_WORK
             by_qr = is_small and self.singular_models >= SINGULAR_PATIENCE
-            return Gram(rows, theta, self._scale(rows), is_exact, by_qr)
+            return Gram(rows, theta, self._scale(rows), is_exact, kinks, by_qr)
         method = last.factor.method if isinstance(last, Factored) and last.rows is rows else 0
         return Factored(rows, theta, self._scale(rows), is_exact, method)
 

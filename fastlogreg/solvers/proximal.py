@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 
 from fastlogreg.objective import Objective, Point
-from fastlogreg.penalty import Kinks, Penalty
+from fastlogreg.penalty import Kinks
 from fastlogreg.solvers.cholesky import PartialFactor, RootFactor
 from fastlogreg.solvers.models import Diagonal, Hessian
 from fastlogreg.solvers.quadratic import Quadratic
@@ -20,7 +20,13 @@ class Gram(Hessian):
     """Proximal Newton steps on the Hessian of a sample or of all rows, corrected by BFGS."""
 
     def __init__(
-        self, rows: Objective, theta: np.ndarray, scale: np.ndarray, is_exact: bool, by_qr: bool
+        self,
+        rows: Objective,
+        theta: np.ndarray,
+        scale: np.ndarray,
+        is_exact: bool,
+        kinks: Kinks,
+        by_qr: bool,
     ) -> None:
         super().__init__(rows, theta, scale, is_exact)
         root = self.curvature.root() if by_qr else None
@@ -40,24 +46,21 @@ class Gram(Hessian):
         else:
             damping = np.diag(np.sqrt(np.where(is_seen, QR_DAMPING, UNSEEN)))
             self.quadratic = Quadratic(RootFactor(np.vstack([root * ratio, damping])))
-        self.penalty, self.by_qr = rows.penalty, by_qr
-        self.adopt(rows.penalty)
+        self.adopt(kinks)
 
     @property
     def is_singular(self) -> bool:
-        """Whether only the damping gave some direction of the last step its curvature."""
-        return bool(self.quadratic.factor.R.diagonal().min(initial=1) ** 2 < 1e3 * DAMPING)
+        """Whether the last step owed much of its curvature to the damping."""
+        move, push = self.quadratic.move, self.quadratic.push
+        return bool(move @ push < 100 * DAMPING * (move @ move))
 
-    def adopt(self, penalty: Penalty) -> None:
-        """Serve the same rows with another penalty."""
-        assert penalty.kinks
-        outputs, unit = len(self.theta), self.unit
-        self.quadratic.factor.add_diagonal(
-            np.tile(penalty.ridge - self.penalty.ridge, outputs) * unit**2
+    def adopt(self, kinks: Kinks) -> None:
+        """Go on with a penalty so near the last that BFGS can learn any change in its ridge."""
+        l1, lower, upper = (np.tile(part, len(self.theta)) for part in kinks.parts)
+        self.kinks, self.scaled_kinks = (
+            kinks,
+            Kinks(l1 * self.unit, lower / self.unit, upper / self.unit),
         )
-        l1, lower, upper = (np.tile(part, outputs) for part in vars(penalty.kinks).values())
-        self.penalty, self.kinks = penalty, penalty.kinks
-        self.scaled_kinks = Kinks(l1 * unit, lower / unit, upper / unit)
         self.last: tuple[np.ndarray, np.ndarray] | None = None
 
     def direction(self, point: Point) -> np.ndarray:
@@ -104,8 +107,11 @@ class Orthant(Diagonal):
             direction = np.clip(theta + wanted, lower, upper) - theta
             direction[:, 0] += (wanted - direction) @ self.mean  # as if the columns were centred
             if np.vdot(self.steepest, direction) < 0 or not self.pairs:
-                return np.asarray(direction)
+                break
             self.pairs.clear()
+        if len(theta) > 1:  # steps would crawl along this shift, which has no curvature
+            direction = self.rows.penalty.shifted(theta + direction) - theta
+        return np.asarray(direction)
 
     def gap(self, point: Point, direction: np.ndarray) -> float:
         """As if all the slope lay along a direction 30 times flatter than any yet met."""

@@ -32,13 +32,10 @@ class Quadratic:
     def minimum(self, start_slope: np.ndarray, start: np.ndarray, kinks: Kinks) -> np.ndarray:
         """From a point where the quadratic has the given gradient."""
         x, slope, H, factor = start.copy(), start_slope.copy(), self.H, self.factor
-        limits = kinks.l1, kinks.lower, kinks.upper
-        if len(factor.R) > FEW_VARIABLES:
-            total = coordinate_descent(H, slope, x, limits, kinks.is_between(x), 1)
-        else:  # for about as long as a factorisation takes
-            total = coordinate_descent(
-                H, slope, x, limits, np.zeros(len(x), bool), 10 + len(x) // 20
-            )
+        limits = kinks.parts
+        is_factored = len(factor.R) > FEW_VARIABLES
+        sweeps = 1 if is_factored else 10 + len(x) // 20  # about what a factorisation costs
+        total = coordinate_descent(H, slope, x, limits, kinks.is_between(x) & is_factored, sweeps)
         for number in range(MOST_ROUNDS):
             before = x.copy()
             factor.cover(kinks.is_between(x))

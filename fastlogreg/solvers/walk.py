@@ -13,7 +13,8 @@ from fastlogreg.solvers.solve import goal_for, solve
 from fastlogreg.solvers.stopping import Answer, Outcome
 from fastlogreg.solvers.working_set import FIRST_COLUMNS, Subset, urges
 
-STAGE_RISE, MOST_STAGE_FITS, MOST_STAGE_OUTPUTS = 1.5, 8, 32
+STAGE_RISE = 1.5  # of C
+MOST_STAGE_FITS, MOST_STAGE_OUTPUTS = 8, 32
 NEAR_FORECAST = 0.92  # of the L1 penalty
 
 
@@ -30,7 +31,8 @@ def walk(
     ahead: list[Answer] = []
     for number, C in enumerate(Cs):
         here = objective.at(C)
-        ahead = ahead or solve_stage(objective, Cs[number:], recent, tol, max_iter)
+        if recent and not ahead and (stage := next_stage(objective, Cs[number:], recent)):
+            ahead = solve_stage(Subset(objective, stage[1]), stage[0], recent, tol, max_iter)
         answer = ahead.pop(0) if ahead else None
         if answer is None:
             neighbour = recent[-1].answer if recent else None
@@ -53,46 +55,43 @@ def next_start(recent: list[Visit], C: float, objective: Objective) -> np.ndarra
     return np.asarray(np.clip(theta, *kinks.smooth_range(np.sign(last))) if kinks else theta)
 
 
+def next_stage(
+    objective: Objective, Cs: np.ndarray, recent: list[Visit]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The first few Cs of a wide L1 path, and the columns that they are likely to need."""
+    kinks, (older_C, older), (last_C, last) = objective.penalty.kinks, recent[0], recent[-1]
+    # Only working sets leave gradients.
+    if not kinks or older.gradient is None or last.gradient is None:
+        return None
+    if older_C == last_C or last.outcome is not Outcome.CONVERGED:
+        return None
+    most_fits = min(MOST_STAGE_FITS, MOST_STAGE_OUTPUTS // objective.shape[0])
+    most_columns = 2 * (np.count_nonzero(last.theta) + FIRST_COLUMNS[objective.source.is_dense])
+    Cs = Cs[Cs < STAGE_RISE * last_C][:most_fits]
+    while len(Cs) > 1:
+        # Slopes are nearly linear in the penalty, as they are exactly for least squares.
+        lead = (1 / Cs[-1] - 1 / last_C) / (1 / last_C - 1 / older_C)
+        forecast = last.gradient + lead * (last.gradient - older.gradient)
+        columns = (urges(kinks, last.theta, Cs[-1] * forecast) >= NEAR_FORECAST).nonzero()[0]
+        if len(columns) <= most_columns:
+            return Cs, np.union1d(columns, [0, 1])
+        Cs = Cs[: len(Cs) // 2]
+    return None
+
+
 def solve_stage(
-    objective: Objective, Cs: np.ndarray, recent: list[Visit], tol: float, max_iter: int
+    subset: Subset, Cs: np.ndarray, recent: list[Visit], tol: float, max_iter: int
 ) -> list[Answer]:
-    """The next few points of a wide L1 path share one working set, and one read that checks it.
-
-    An answer is STUCK if a column outside the set should have entered.
-    """
-    source, kinks = objective.source, objective.penalty.kinks
-    if not (kinks and len(recent) == 2):
-        return []
-    (older_C, older), (last_C, last) = recent
-    Cs = Cs[Cs < STAGE_RISE * last_C][
-        : min(MOST_STAGE_FITS, MOST_STAGE_OUTPUTS // objective.shape[0])
-    ]
-    if len(Cs) < 2 or older_C == last_C or last.outcome is not Outcome.CONVERGED:
-        return []
-    if older.gradient is None or last.gradient is None:  # which only working sets leave
-        return []
-    # Slopes are nearly linear in the penalty, as they are exactly for least squares.
-    lead = (1 / Cs[-1] - 1 / last_C) / (1 / last_C - 1 / older_C)
-    forecast = last.gradient + lead * (last.gradient - older.gradient)
-    columns = (urges(kinks, last.theta, Cs[-1] * forecast) >= NEAR_FORECAST).nonzero()[0]
-    if len(columns) > 2 * (np.count_nonzero(last.theta) + FIRST_COLUMNS[source.is_dense]):
-        return solve_stage(objective, Cs[: len(Cs) // 2], recent, tol, max_iter)
-
-    subset = Subset(objective, np.union1d(columns, [0, 1]))
-    visits = [
-        Visit(C, answer._replace(theta=subset.narrowed(answer.theta))) for C, answer in recent
-    ]
+    """These fits share a model, and one read that checks them. STUCK means a column was missed."""
+    visits = [Visit(C, fit._replace(theta=subset.narrowed(fit.theta))) for C, fit in recent]
     for C in Cs:
         visits.append(Visit(C, solve_on(subset.objective, C, visits[-2:], len(Cs), tol, max_iter)))
-    slopes = subset.slopes([visit.answer.theta for visit in visits[2:]])
-    return [
-        Answer(
-            subset.widened(theta),
-            Outcome.STUCK if subset.count_missing(slope, C) else outcome,
-            slope,
-        )
-        for (C, (theta, outcome, *_)), slope in zip(visits[2:], slopes, strict=True)
-    ]
+    visits, answers = visits[len(recent) :], []
+    slopes = subset.slopes([fit.theta for _, fit in visits])
+    for (C, fit), slope in zip(visits, slopes, strict=True):
+        outcome = Outcome.STUCK if subset.count_missing(slope, C) else fit.outcome
+        answers.append(Answer(subset.widened(fit.theta), outcome, slope))
+    return answers
 
 
 def solve_on(
@@ -100,7 +99,7 @@ def solve_on(
 ) -> Answer:
     here, trail = narrow.at(C), recent[-1].answer.trail
     goal, progress = goal_for(here, tol), Progress(max_iter)
-    if trail and isinstance(trail.model, Gram) and not trail.model.by_qr:
-        trail.model.adopt(here.penalty)
+    if trail and isinstance(trail.model, Gram) and here.penalty.kinks:
+        trail.model.adopt(here.penalty.kinks)
         return resume(Plan(here, diagonal_passes=0), trail, goal, progress, trail.model)
     return minimise(Plan(here, haste=fits), next_start(recent, C, here), goal, progress)
