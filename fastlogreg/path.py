@@ -58,14 +58,8 @@ class Family:
         if kinks is None or not kinks.l1.any():
             raise ValueError("No column is penalised, so C has no effect.")
         theta = solve(pinned, self.tol**2, None, Progress(self.max_iter)).theta
-        pushes = (
-            kinks.pushes(pinned.evaluate(theta).gradient)[kinks.l1 > 0] / kinks.l1[kinks.l1 > 0]
-        )
-        return (
-            float(max(self.l1_ratio or 0, LEAST_L1_RATIO) / pushes.max())
-            if pushes.max() > 0
-            else 1.0
-        )
+        push = kinks.most_over_l1(kinks.pushes(pinned.evaluate(theta).gradient))
+        return max(self.l1_ratio or 0, LEAST_L1_RATIO) / push if push > 0 else 1.0
 
     def walk(self, Cs: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The coefficients and intercepts at each of the rising Cs."""

@@ -53,6 +53,10 @@ class Kinks:
             pushes *= np.where(gradient < 0, self.upper > 0, self.lower < 0)
         return np.asarray(pushes[0] if len(pushes) == 1 else pushes.max(axis=0))
 
+    def most_over_l1(self, sizes: np.ndarray) -> float:
+        """The largest ratio to the L1 penalty, among the columns that have one."""
+        return float(np.max(sizes / self.l1, where=self.l1 > 0, initial=0))
+
     def is_between(self, theta: np.ndarray) -> np.ndarray:
         """Which weights are at no kink."""
         return np.asarray(

@@ -322,3 +322,23 @@ def test_a_column_that_gains_only_with_its_near_twins_still_enters(seed):
     none = np.zeros((len(y), 1))
     assert_stationary(tight, summed_gradient(X, y, 1, none, parameters(tight)), 1e-6)
     assert l1_objective(model, X, y) == pytest.approx(l1_objective(tight, X, y), rel=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cheap_l1_steps_do_not_stop_short_on_powers_of_a_year(seed):
+    X, y = random_data(30, 300, 5, seed)
+    X[:, :3] = np.random.default_rng(seed).integers(1990, 2020, (30, 1)) ** np.arange(1, 4)
+    options = {"l1_ratio": 1, "bounds": (-0.1, 0.1)}
+    model, tight = (LogisticRegression(tol=t, **options).fit(X, y) for t in (1e-4, 1e-9))
+    assert l1_objective(model, X, y) == pytest.approx(l1_objective(tight, X, y), rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", [0, 45])
+def test_the_error_of_a_working_set_hides_no_other_column(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(120, 2)) @ rng.normal(size=(2, 600)) + 1e-3 * rng.normal(size=(120, 600))
+    y = 10 * X[:, 0] / X[:, 0].std() > rng.logistic(size=120)
+    X = sparse.csr_array((X + rng.uniform(0, 100, 600)) * 10 ** rng.uniform(-4, 5, 600))
+    options = {"C": 0.01, "l1_ratio": 1, "bounds": (0, None)}
+    model, tight = (LogisticRegression(tol=t, **options).fit(X, y) for t in (1e-4, 1e-9))
+    assert l1_objective(model, X, 1 * y) == pytest.approx(l1_objective(tight, X, 1 * y), rel=1e-6)

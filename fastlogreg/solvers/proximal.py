@@ -13,6 +13,7 @@ from fastlogreg.solvers.quadratic import Quadratic
 DAMPING, QR_DAMPING = 1e-13, 1e-20  # curvature added to all variables
 UNSEEN = 1e-12  # and given to those with none
 MEMORY = 8
+MOST_UNBALANCED = 0.1  # the slope that a fit may leave in a column, over its L1 penalty
 LEAST_STEPS_BACK, SCORE_PER_STEP = 10, 2
 
 
@@ -117,6 +118,11 @@ class Orthant(Diagonal):
         """As if all the slope lay along a direction 30 times flatter than any yet met."""
         solved, bound = self.solve(self.steepest)
         estimate = 30 * np.vdot(self.steepest, solved) / (2 * self.flattest)
+        # Nearly equal columns hide flatter ones. Only the L1 terms limit what those can gain.
+        slope, promised = np.abs(self.steepest), 1e-6 * point.value
+        unbalanced = self.kinks.most_over_l1(slope) / MOST_UNBALANCED
+        by_exchange = np.abs(slope * point.theta)[:, 1:].max() / promised
+        estimate = max(estimate, promised * max(unbalanced, by_exchange) ** 2)
         return float(min(estimate, bound) if self.ridge.all() else estimate)
 
     def _solve_for(self, moves: np.ndarray, slope: np.ndarray) -> np.ndarray:

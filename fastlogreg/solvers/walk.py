@@ -89,7 +89,8 @@ def solve_stage(
     visits, answers = visits[len(recent) :], []
     slopes = subset.slopes([fit.theta for _, fit in visits])
     for (C, fit), slope in zip(visits, slopes, strict=True):
-        outcome = Outcome.STUCK if subset.count_missing(slope, C) else fit.outcome
+        missing = subset.count_missing(slope, subset.doubt(fit.theta, slope, C), C)
+        outcome = Outcome.STUCK if missing else fit.outcome
         answers.append(Answer(subset.widened(fit.theta), outcome, slope))
     return answers
 

@@ -18,6 +18,7 @@ NEAR_ENTERING = 0.85  # of the L1 penalty: a column with this slope may well ent
 # A weak penalty is approached from stronger ones, or weights overshoot and are slow to come back.
 EASING, FIRST_URGE = 4, 300
 ROUGH, ON_THE_WAY = Goal(relative=1e-4, is_rough=True), Goal(relative=1e-3, is_rough=True)
+ROUNDING = 1e-20  # a goal that no fit can better
 IMPATIENCE = 8  # with diagonal models, once they have failed
 
 
@@ -41,10 +42,12 @@ class Subset:
         return wide
 
     def slopes(self, thetas: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """For each narrow theta, the wide gradient: exact in the columns whose weights are zero."""
+        """For each narrow theta, the loss's gradient by all the weights."""
         wide, narrow, outputs = self.wide, self.objective, self.wide.shape[0]
         if not isinstance(wide.source, MemoryRows):
-            return [wide.evaluate(self.widened(theta)).gradient for theta in thetas]
+            return [
+                wide.source.sweep(wide.centre, self.widened(theta)).gradient for theta in thetas
+            ]
 
         def residuals(block: Block) -> list[np.ndarray]:
             shares = block.shares()
@@ -60,11 +63,18 @@ class Subset:
             raise NotFiniteError
         return np.split(slopes, len(thetas))
 
-    def count_missing(self, slope: np.ndarray, C: float = 1.0) -> int:
-        """How many of the other columns would enter."""
+    def doubt(self, theta: np.ndarray, slope: np.ndarray, C: float = 1.0) -> float:
+        """The slope left in the set, over its penalty. That of other columns may be as far off."""
+        penalty = self.objective.penalty.over(C)
+        assert penalty.kinks
+        left = penalty.kinks.steepest(theta, self.narrowed(slope) + penalty.ridge * theta)
+        return penalty.kinks.most_over_l1(np.abs(left))
+
+    def count_missing(self, slope: np.ndarray, doubt: float, C: float = 1.0) -> int:
+        """How many of the other columns may want to enter."""
         kinks = self.wide.penalty.kinks
         assert kinks
-        entering = kinks.pushes(slope) > kinks.l1 / C
+        entering = kinks.pushes(slope) > kinks.l1 * ((1 - doubt) / C)
         entering[self.columns] = False
         return int(np.count_nonzero(entering))
 
@@ -101,7 +111,11 @@ def solve_on_working_sets(
         if C < 1:
             continue
         progress.values += inner.values[1:]
-        missing = subset.count_missing(slope)
+        doubt = 0.0 if is_rough else subset.doubt(part.theta, slope)
+        if doubt > 1 - NEAR_ENTERING:  # then a larger set is no help, but a closer fit may be
+            doubt = doubt if goal.relative > ROUNDING else 0.0
+            goal = replace(goal, relative=goal.relative * 1e-4)
+        missing = subset.count_missing(slope, doubt)
         if not is_rough and (part.outcome is not Outcome.CONVERGED or not missing):
             return Answer(theta, part.outcome, slope)
         has_gained, value = inner.values[-1] < value * (1 - ROUGH.relative), inner.values[-1]
@@ -110,7 +124,7 @@ def solve_on_working_sets(
 
 def stronger_first(kinks: Kinks, slope: np.ndarray) -> list[float]:
     """Falling fractions of C to pass through, given the slope where no weight has entered."""
-    urge = np.max(kinks.pushes(slope) / kinks.l1, where=kinks.l1 > 0, initial=1)
+    urge = max(kinks.most_over_l1(kinks.pushes(slope)), 1)
     count = np.ceil(np.log(min(urge, 1e15) / FIRST_URGE) / np.log(EASING))
     return [EASING**-number for number in range(1, int(count) + 1)]
 
