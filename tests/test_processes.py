@@ -64,6 +64,17 @@ def test_workers_keep_to_the_threads_that_joblib_gives_them():
         assert joblib.Parallel(2)([joblib.delayed(thread_count)(None)]) == [1]
 
 
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_threads_keep_to_the_cores_that_the_process_may_use():
+    script = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+from fastlogreg.sources.threads import thread_count
+print(thread_count(None), thread_count(-1))
+"""
+    assert run(script) == "1 1"
+
+
 def test_an_interrupt_abandons_the_remaining_blocks():
     started, interrupted = [], threading.Event()
 

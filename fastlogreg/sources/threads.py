@@ -33,7 +33,8 @@ class _Shared:
     """What all fits in a process share. A forked child starts afresh: threads do not survive."""
 
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="fastlogreg")
+        # A pool grows to its size on a busy machine, so it is no larger than it must be.
+        self.pool = cache(lambda size: ThreadPoolExecutor(size, thread_name_prefix="fastlogreg"))
         self.lock = threading.Lock()
         self.fits = 0
         self.blas_threads: list[tuple[Any, int]] = []
@@ -124,12 +125,13 @@ def fold(
         finally:  # after an error or Ctrl-C, the other threads stop at their next block
             waiting = iter(())
 
-    helpers = min(thread_count(n_jobs), length_hint(blocks, MOST_THREADS)) - 1
+    threads = min(thread_count(n_jobs), MOST_THREADS)
+    helpers = min(threads, length_hint(blocks, threads)) - 1
     # The copied context carries NumPy's error state to the helpers.
-    futures = []
+    futures, pool = [], _shared.pool(max(threads, cores()) - 1 or 1)
     with suppress(RuntimeError):  # once Python is exiting, this thread must do it all
         for _ in range(helpers):
-            futures.append(_shared.pool.submit(copy_context().run, work))
+            futures.append(pool.submit(copy_context().run, work))
     work()
     for future in futures:
         if not future.cancel():
