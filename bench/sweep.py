@@ -128,11 +128,11 @@ def main():
             *["STOPPED SHORT"] * (not row["converged"]),
             flush=True,
         )
-    if options.peers:
-        RESULTS.mkdir(exist_ok=True)
-        (RESULTS / "sweep.results").write_text(
-            json.dumps({"seed": options.seed, "size": options.size, "rows": rows})
-        )
+        if options.peers:  # after each problem, so that a run that is cut short still counts
+            RESULTS.mkdir(exist_ok=True)
+            (RESULTS / "sweep.results").write_text(
+                json.dumps({"seed": options.seed, "size": options.size, "rows": rows})
+            )
     faults = [
         row["number"] for row in rows if row["excess"] > judge.ACCURACY or not row["converged"]
     ]
