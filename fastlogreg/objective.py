@@ -79,7 +79,7 @@ class Objective:
         """On a sample of about that many rows, which favours rare classes."""
         return self.on(self.source.thin(rows / len(self.class_weights) / self.class_weights))
 
-    def at(self, C: float) -> "Objective":
+    def over(self, C: float) -> "Objective":
         """With the penalty divided by C."""
         return replace(self, penalty=self.penalty.over(C))
 

@@ -58,10 +58,8 @@ class Gram(Hessian):
     def adopt(self, kinks: Kinks) -> None:
         """Go on with a penalty so near the last that BFGS can learn any change in its ridge."""
         l1, lower, upper = (np.tile(part, len(self.theta)) for part in kinks.parts)
-        self.kinks, self.scaled_kinks = (
-            kinks,
-            Kinks(l1 * self.unit, lower / self.unit, upper / self.unit),
-        )
+        self.kinks = kinks
+        self.scaled_kinks = Kinks(l1 * self.unit, lower / self.unit, upper / self.unit)
         self.last: tuple[np.ndarray, np.ndarray] | None = None
 
     def direction(self, point: Point) -> np.ndarray:

@@ -13,7 +13,7 @@ from fastlogreg.solvers.plan import MOST_FACTORED, Plan
 from fastlogreg.solvers.separation import free_part, is_separated
 from fastlogreg.solvers.span import Span, dense_span, is_even, sparse_span
 from fastlogreg.solvers.stopping import PROMISE, Answer, Goal, Outcome
-from fastlogreg.solvers.working_set import needs_working_sets, solve_on_working_sets
+from fastlogreg.solvers.working_set import solve_on_working_sets
 from fastlogreg.sources.memory import MemoryRows
 from fastlogreg.sources.sparse import SparseRows
 
@@ -39,8 +39,8 @@ def solve(
 ) -> Answer:
     """`neighbour` is the answer to the same objective with another penalty."""
     source, penalty, goal = objective.source, objective.penalty, goal_for(objective, tol)
-    kinks = penalty.kinks
-    if kinks and needs_working_sets(objective):
+    (m, n), kinks = source.shape, penalty.kinks
+    if kinks and kinks.l1.any() and n > max(100, m / 200):
         hint = neighbour.gradient if neighbour else None
         answer = solve_on_working_sets(objective, kinks, start, hint, goal, progress)
     elif not kinks and isinstance(source, SparseRows) and has_many_rare_columns(objective):

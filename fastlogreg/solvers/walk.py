@@ -30,7 +30,7 @@ def walk(
     recent: list[Visit] = []
     ahead: list[Answer] = []
     for number, C in enumerate(Cs):
-        here = objective.at(C)
+        here = objective.over(C)
         if recent and not ahead and (stage := next_stage(objective, Cs[number:], recent)):
             ahead = solve_stage(Subset(objective, stage[1]), stage[0], recent, tol, max_iter)
         answer = ahead.pop(0) if ahead else None
@@ -98,7 +98,7 @@ def solve_stage(
 def solve_on(
     narrow: Objective, C: float, recent: list[Visit], fits: int, tol: float, max_iter: int
 ) -> Answer:
-    here, trail = narrow.at(C), recent[-1].answer.trail
+    here, trail = narrow.over(C), recent[-1].answer.trail
     goal, progress = goal_for(here, tol), Progress(max_iter)
     if trail and isinstance(trail.model, Gram) and here.penalty.kinks:
         trail.model.adopt(here.penalty.kinks)

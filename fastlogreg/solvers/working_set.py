@@ -22,11 +22,6 @@ ROUNDING = 1e-20  # a goal that no fit can better
 IMPATIENCE = 8  # with diagonal models, once they have failed
 
 
-def needs_working_sets(objective: Objective) -> bool:
-    (m, n), kinks = objective.source.shape, objective.penalty.kinks
-    return bool(kinks and kinks.l1.any() and n > max(100, m / 200))
-
-
 class Subset:
     """A copy of some columns of a wide objective."""
 
@@ -102,7 +97,7 @@ def solve_on_working_sets(
         is_rough = is_rough and (C < 1 or not has_all)
         was_chosen[columns] = not is_rough  # from then on the set only grows, so this ends
         subset, inner = Subset(objective, columns), replace(progress, iterations=0, values=[])
-        plan = Plan(subset.objective.at(C), haste=haste)
+        plan = Plan(subset.objective.over(C), haste=haste)
         near = ON_THE_WAY if C < 1 else ROUGH if is_rough else goal
         part = minimise(plan, subset.narrowed(theta), near, inner)
         theta, (slope,) = subset.widened(part.theta), subset.slopes([part.theta])
