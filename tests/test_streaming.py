@@ -23,8 +23,9 @@ from fastlogreg import (
     scan,
 )
 from fastlogreg.data import forms
-from fastlogreg.data.pipeline import from_memory, storing
+from fastlogreg.data.pipeline import assembly, from_memory, storing
 from fastlogreg.estimators.fitting import problem_for
+from fastlogreg.solvers.ladder import WholeHessianRung
 from fastlogreg.sources import machine, streamed
 from tests.truth import (
     assert_optimal,
@@ -154,6 +155,19 @@ def test_the_memory_is_the_least_of_the_limits(tmp_path, monkeypatch):
     assert 10**8 < machine.total_memory.__wrapped__() <= psutil.virtual_memory().total
     limit.write_text("3000000\n")
     assert machine.total_memory.__wrapped__() == 3_000_000
+
+
+def test_a_hessian_that_outgrows_memory_is_a_last_resort(tmp_path, monkeypatch):
+    monkeypatch.setattr(assembly, "LEAST_SPARE_BYTES", 0)
+    built, build = [], WholeHessianRung.build
+    monkeypatch.setattr(WholeHessianRung, "build", lambda *a: built.append(1) or build(*a))
+    X, y = random_data(20_000, 100)
+    twisted = X * np.logspace(0, 4, 100) @ np.linalg.qr(X[:100])[0]  # far from any diagonal
+    for rows, memory, is_built in (X, 1, True), (X, 0, False), (twisted, 0, True):
+        built.clear()
+        in_files(tmp_path, pd.DataFrame(rows).add_prefix("x").assign(y=y), "parquet", 1)
+        assert_optimal(LogisticRegression().fit(scan(tmp_path, memory=memory), "y"), rows, y)
+        assert bool(built) == is_built
 
 
 def test_holding_out_and_plotting_stream_too(run, tmp_path):

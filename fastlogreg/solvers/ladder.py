@@ -22,6 +22,7 @@ CORES = 16, 128, 1024  # columns that a partial Cholesky factor treats exactly
 BLOCKS = 64, 400, 2000  # parameters in the exact steps of OWL-QN
 FACTOR_ROWS = 8  # per column, in the sample that finds the strong factors
 MOST_CELLS = 2**27  # in such a factor, or in the rows that are turned to principal axes
+CELL_BYTES = 48  # for each cell of a factor, since threads sum their own copies of it
 
 
 class Method(Protocol):
@@ -46,6 +47,7 @@ class Context(NamedTuple):
 class Rung(ABC):
     cost: float  # in passes over X
     step_cost = 1.0
+    nbytes = 0  # to build it, if that is far more than a pass takes
     allows_float32 = False  # in the passes between certificates
 
     @abstractmethod
@@ -58,6 +60,8 @@ class PartialCholeskyRung(Rung):
     def __init__(self, objective: Objective, count: int) -> None:
         self.count, self.cost = count, costs.deflation_cost(objective, count)
         self.step_cost = costs.deflation_step_cost(objective, count)
+        rows = count if objective.penalty.nonsmooth else math.prod(objective.shape)
+        self.nbytes = CELL_BYTES * rows * count
 
     def build(self, context: Context) -> Method:
         objective, theta, core = context.objective, context.point.theta, np.arange(1)
@@ -119,6 +123,7 @@ class WholeHessianRung(Rung):
         self.objective, self.may_sample = objective, may_sample
         self.proximal: ProximalNewton | None = None
         self.step_cost = costs.whole_step_cost(objective)
+        self.nbytes = CELL_BYTES * math.prod(objective.shape) ** 2
         self.restart()
 
     def restart(self) -> None:

@@ -51,8 +51,8 @@ class Schedule:
         self._scale: tuple[Source, np.ndarray] | None = None
         self._has_failed, self._passes = False, 0.0  # passes with the present Hessian
         self._distances: list[Distance] = []  # at each of its steps
-        self._built: Point | None = None  # where it is from
-        self._blocked: list[Point] = []  # the same for those whose steps were blocked, in a row
+        self._built: np.ndarray | None = None  # the theta that it is from
+        self._blocked: list[np.ndarray] = []  # the same for those whose steps were blocked in a row
 
     @property
     def is_best(self) -> bool:
@@ -81,7 +81,7 @@ class Schedule:
         )
         self.method, self.first = self.first or self.rung.build(context), None
         self.guide = Guide(self.method.hessian, point.total_curvature)
-        self._built, self._passes, self._distances = point, 0, []
+        self._built, self._passes, self._distances = point.theta, 0, []
         return self.method
 
     def is_due(self, distance: Distance) -> bool:
@@ -120,7 +120,7 @@ class Schedule:
         self._passes, self.budget = self._passes + cost, self.budget + cost
         if passes <= 2:
             self._blocked = []
-        elif self._built:
+        elif self._built is not None:
             self._blocked, self._built = [*self._blocked[-MOST_BLOCKED:], self._built], None
         whole = self.ladder.whole
         if has_failed and whole:
@@ -143,8 +143,11 @@ class Schedule:
         return LeverageSampling(floor, math.sqrt(rate) * hessian.inverse_lengths(), int(rows))
 
     def _affordable(self, budget: float, lowest: Rung) -> Rung:
+        """A rung that needs more memory than the source can spare is a last resort."""
         rungs = self.ladder.rungs
-        return next((r for r in rungs[: rungs.index(lowest) : -1] if r.cost <= budget), lowest)
+        room = self.objective.source.spare_bytes if budget < MOST_STEPS else math.inf
+        higher = rungs[: rungs.index(lowest) : -1]
+        return next((r for r in higher if r.cost <= budget and r.nbytes <= room), lowest)
 
     def _curvature(self, rows: Objective, point: Point) -> Curvature:
         if self._scale is None or self._scale[0] is not rows.source:
@@ -152,6 +155,6 @@ class Schedule:
         is_near = self._distances and self._distances[-1].gap_ratio < 100
         # While steps keep being blocked, each row keeps the most curvature that it has had.
         # Otherwise they would go back and forth between two such rows.
-        places, least = (point, *self._blocked), 0 if is_near else LEAST_LIKELY
-        each = [fitted(rows, at.theta, least) for at in places]
+        places, least = (point.theta, *self._blocked), 0 if is_near else LEAST_LIKELY
+        each = [fitted(rows, theta, least) for theta in places]
         return Curvature(rows, self._scale[1], lambda b: reduce(np.maximum, (p(b) for p in each)))

@@ -13,7 +13,7 @@ from fastlogreg.solvers.ladder import Ladder
 from fastlogreg.solvers.newton import Progress, minimise
 from fastlogreg.solvers.preconditioners.base import Hessian
 from fastlogreg.solvers.schedule import FIRST_BUDGET, Guide, Schedule
-from fastlogreg.sources.base import PROBE_ROWS, LeverageSampling
+from fastlogreg.sources.base import PROBE_ROWS
 
 PILOT_SHARE = 1 / 32
 PILOT_ROWS_PER_PARAMETER = 60
@@ -28,8 +28,10 @@ def descend(
     budget: float = FIRST_BUDGET,
     may_sample: bool = True,
 ) -> Answer:
-    point, schedule = begin(objective, start, tolerance, budget, may_sample)
-    return minimise(point, schedule, ConvergenceTest(objective, tolerance), progress)
+    start, schedule = plan(objective, start, tolerance, budget, may_sample)
+    test = ConvergenceTest(objective, tolerance)
+    # The first point has no name here, so that its memory is freed at the first step.
+    return minimise(first_point(schedule, start), schedule, test, progress)
 
 
 def begin(
@@ -40,6 +42,18 @@ def begin(
     may_sample: bool = True,
 ) -> tuple[Point, Schedule]:
     """The first point of a descent, and its schedule."""
+    start, schedule = plan(objective, start, tolerance, budget, may_sample)
+    return first_point(schedule, start), schedule
+
+
+def plan(
+    objective: Objective,
+    start: np.ndarray | None,
+    tolerance: Tolerance,
+    budget: float,
+    may_sample: bool,
+) -> tuple[np.ndarray | None, Schedule]:
+    """The start, which may now be a pilot fit's, and the schedule."""
     m, ladder, guide = objective.source.shape[0], Ladder.of(objective, may_sample), None
     rows = max(m * PILOT_SHARE, PILOT_ROWS_PER_PARAMETER * sample_unit(objective))
     if start is None and may_sample and rows < m / 6 and pass_time(objective) > PILOT_WORTH:
@@ -51,18 +65,14 @@ def begin(
     if schedule.samples and not guide:
         few = min(max(m * PILOT_SHARE / 4, 500), objective.source.most_sampled)
         schedule = Schedule(objective, ladder, budget, survey(objective.thinned(few), start))
-    return first_point(objective, start, schedule.sampling(), schedule.in_float32), schedule
+    return start, schedule
 
 
-def first_point(
-    objective: Objective,
-    start: np.ndarray | None,
-    sampling: LeverageSampling | None,
-    in_float32: bool,
-) -> Point:
+def first_point(schedule: Schedule, start: np.ndarray | None) -> Point:
     """At `start`, unless the null model is better."""
+    objective, sampling = schedule.objective, schedule.sampling()
     null, null_value = objective.null_model()
-    point = objective.evaluate(null if start is None else start, sampling, in_float32)
+    point = objective.evaluate(null if start is None else start, sampling, schedule.in_float32)
     if start is not None:
         null_value = objective.evaluate(null).value if null_value is None else null_value
         if not point.value <= null_value * (1 + 1e-9):
@@ -78,8 +88,7 @@ def pilot_fit(objective: Objective, rows: float) -> tuple[Answer, Guide, float]:
     gap = row_weight * math.prod(objective.shape) / 2
     test = ConvergenceTest(pilot, Tolerance(2e-3, gap / 3, is_rough=True))
     schedule = Schedule(pilot, Ladder.of(pilot, may_sample=False), budget=3 * FIRST_BUDGET)
-    point = first_point(pilot, None, None, schedule.in_float32)
-    answer = minimise(point, schedule, test, Progress(max_iter=10))
+    answer = minimise(first_point(schedule, None), schedule, test, Progress(max_iter=10))
     return answer, survey(pilot, answer.theta), min(gap, 0.02 * answer.point.value)
 
 

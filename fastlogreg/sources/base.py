@@ -129,6 +129,7 @@ class Source(ABC):
     shape: tuple[int, int]
     n_jobs: int | None
     is_in_memory = True
+    spare_bytes = math.inf  # the memory that is left for a Hessian
 
     @property
     def most_sampled(self) -> float:

@@ -3,6 +3,7 @@
 import io
 import pickle
 from collections.abc import Callable
+from copy import deepcopy
 from functools import reduce
 from typing import Any
 
@@ -106,4 +107,6 @@ def run(tasks: Parcel, number: int, part: Any) -> Any:
 
 
 def in_order(combine: Callable[[Any, Any], Any], *results: Parcel) -> Any:
-    return reduce(combine, (result.value for result in results))
+    """Of those that are not empty. `combine` gets a copy of the first, which Dask may reuse."""
+    values = (result.value for result in results if result.value is not None)
+    return reduce(combine, values, deepcopy(next(values, None)))

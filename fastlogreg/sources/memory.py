@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -71,7 +72,7 @@ class MemoryRows(Source):
         """What a pass costs for each output, in cells of a dense array."""
         return self.shape[0] * (self.entries + ROW_TIME)
 
-    @property
+    @cached_property
     def team_blocks(self) -> int:
         return team_blocks(*self.shape)
 

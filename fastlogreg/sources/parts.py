@@ -36,7 +36,10 @@ class Parts(ABC):
 
     @abstractmethod
     def fold(self, task: Task, combine: Callable[[Any, Any], Any]) -> Any:
-        """Read every part and combine the task's results in order. None if there are no parts."""
+        """Read every part and combine the task's results in order. None if there are no parts.
+
+        `combine` may change its first argument, and the caller may change the result.
+        """
 
     @abstractmethod
     def apply(self, task: Task, number: int) -> Any:

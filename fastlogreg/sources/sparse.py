@@ -72,7 +72,7 @@ class SparseRows(MemoryRows):
     def work(self) -> float:
         return self.shape[0] * (ENTRY_TIME * self.entries + ROW_TIME)
 
-    @property
+    @cached_property
     def team_blocks(self) -> int:
         return self._few_enough(team_blocks(self.shape[0], int(ENTRY_TIME * self.entries)))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastlogreg.sources.base import PROBE_ROWS, Block, LeverageSampling, Source, Sums, Targets
 from fastlogreg.sources.matrices import rows_of, stacked
-from fastlogreg.sources.memory import MemoryRows
+from fastlogreg.sources.memory import MemoryRows, add_parts
 from fastlogreg.sources.parts import LocalParts, Parts, Task, unless_empty, with_empty
 from fastlogreg.sources.threads import spans
 
@@ -100,11 +100,11 @@ class StreamedRows(Source):
             return *sums, Sample.of(part.copy_of(drawn))
 
         def add(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, ...]:
-            return *map(operator.add, total[:3], part[:3]), total[3].merged(part[3])
+            return *map(operator.iadd, total[:3], part[:3]), total[3].merged(part[3])
 
         loss, gradient, total_curvature, sample = self.fold(task, add)
         rows = self._gathered(sample)
-        return Sums(loss, np.array(gradient), total_curvature, (lambda: rows) if sampling else None)
+        return Sums(loss, gradient, total_curvature, (lambda: rows) if sampling else None)
 
     def total(
         self,
@@ -113,8 +113,7 @@ class StreamedRows(Source):
         combine: Callable[..., Any] = np.add,
         result_cells: int = 0,
     ) -> Any:
-        total = self.fold(lambda _, part: part.total(step, width, combine, result_cells), combine)
-        return total.copy() if isinstance(total, np.ndarray) else total  # ours to change
+        return self.fold(lambda _, part: part.total(step, width, combine, result_cells), combine)
 
     def total_beside(
         self,
@@ -129,7 +128,7 @@ class StreamedRows(Source):
             changed = [reduce(lambda rows, change: change(rows), each, part) for each in changes]
             return part.total_beside(changed, step, width, result_cells)
 
-        return tuple(map(np.array, self.fold(task, lambda a, b: tuple(map(np.add, a, b)))))
+        return self.fold(task, add_parts)
 
     def thin(self, rates: np.ndarray) -> Source:
         def task(_: int, part: MemoryRows) -> Sample:

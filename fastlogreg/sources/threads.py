@@ -158,6 +158,7 @@ def fold(
                         part = finished.pop(combined)
                         total = combine(total, part) if combined else part
                         combined += 1
+                del part  # which may be large, before the next is made
         finally:  # after an error or Ctrl-C, the other threads stop at their next block
             waiting = iter(())
 

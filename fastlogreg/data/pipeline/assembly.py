@@ -26,6 +26,7 @@ from fastlogreg.output.messages import Message, Note, with_counts
 from fastlogreg.sources.base import Targets
 
 LEAST_NAME_BYTES = 2**24  # that a column's names may take, however small `memory` is
+LEAST_SPARE_BYTES = 2**27  # the same for a Hessian
 
 
 def problem_of(data: Data, reading: Reading) -> Problem:
@@ -78,6 +79,8 @@ def assembled(data: Data, reading: Reading) -> Problem:
 
     outputs = len(classes) if len(classes) > 2 else 1
     source, groups = Storage(reading, statistics, targets).source(dataset, outputs)
+    if dataset.reads:
+        source.spare_bytes = max(dataset.memory / 2, LEAST_SPARE_BYTES)
     declared = [] if target and target.event else statistics.declared
     return Problem(
         source,

@@ -42,7 +42,7 @@ class Block:
     def rows(self) -> MemoryRows:
         rows = rows_of(self.X, self.targets, 1, self.first_row)
         if not rows.is_dense and len(rows.blocks) == 2:  # one thread needs only one gradient
-            rows.blocks = [(0, rows.shape[0])]
+            rows.blocks, rows.team_blocks = [(0, rows.shape[0])], 1
         return rows
 
     def __sizeof__(self) -> int:  # Dask decides by this when to spill

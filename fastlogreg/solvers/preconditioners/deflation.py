@@ -51,23 +51,29 @@ class Deflation(Preconditioner):
         if not objective.fit_intercept:  # it still centres the columns here, but is held at zero
             V = np.vstack([V[V.any(axis=1)], scale[0] * np.eye(1, V.shape[1])])
         W, inner, squares = self._sums(V, scale, narrow)
-        self.squares = squares + curvature.ridge
 
         pull = V * objective.penalty.ridge[self.support]
         W[:, :, self.support] += pull
         whiten = inverse_roots(inner + pull @ V.T)
         self.Z, W = whiten @ V, whiten @ W
         W *= scale
-        left = np.maximum(squares - np.einsum("kdj,kdj->kj", W, W), DAMPING * squares)
+        # With millions of columns, each array that is not changed in place adds to the fit's peak.
+        left = squares - np.einsum("kdj,kdj->kj", W, W)
+        np.maximum(left, DAMPING * squares, out=left)
         # No row has two levels of a category, so that block of H is diagonal itself.
         categories = [] if objective.penalty.nonsmooth else objective.source.categories
         groups = [(levels.start + 1, levels.stop + 1) for levels in categories if len(levels) > 1]
         for start, stop in groups:
             left[:, start:stop] = squares[:, start:stop]
-        left = np.maximum(left, least) + ridge_boost(curvature, left) * curvature.ridge
-        inverse = np.where(left > 1e-280, left, UNSEEN) ** -0.5
+        boost, ridge = ridge_boost(curvature, left), curvature.ridge
+        self.squares = np.add(squares, ridge, out=squares)
+        np.maximum(left, least, out=left)
+        left += boost * ridge
+        left[~(left > 1e-280)] = UNSEEN
+        inverse = np.reciprocal(np.sqrt(left, out=left), out=left)
         inverse[:, core] = 0
-        self.unit, self.W = inverse * scale, (W * inverse[:, None]).astype(np.float32)
+        self.W = np.multiply(W, inverse[:, None], out=np.empty(W.shape, np.float32))
+        self.unit = np.multiply(inverse, scale, out=inverse)
         self.blocks: list[tuple[Any, ...]] = []  # of columns, with Woodbury's matrix for a category
         for (_, start), (stop, end) in pairwise([(0, 0), *groups, (len(scale), 0)]):
             plain = blocks_for(stop - start, len(W) * (len(V) + 3)) if start < stop else []
