@@ -15,7 +15,7 @@ from scipy import sparse
 from skl2onnx import to_onnx
 from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 
-from fastlogreg import LogisticRegression, LogisticRegressionCV, to_sklearn, to_sql
+from fastlogreg import LogisticRegression, LogisticRegressionCV, load, save, to_sklearn, to_sql
 from fastlogreg.data.formula.expressions import FUNCTIONS, OPERATORS
 from fastlogreg.export.sql import TEMPLATES
 from tests.truth import random_data, trial, unpenalised
@@ -109,6 +109,11 @@ def test_levels_match_in_sql_as_in_python():
         assert_same_in_sql(model, rows)
 
 
+def test_sql_knows_the_spellings_that_it_cannot_tidy():
+    table = pd.DataFrame({"job": ["\tcook", " cafe\u0301", "a\xa0b ", "pilot"] * 2})
+    assert_same_in_sql(LogisticRegression().fit(table, [0, 1, 1, 0, 0, 1, 0, 1]), table)
+
+
 TEXTS = st.text("'\"`\\;-/*%?{}:$ \nab)", min_size=1, max_size=6).map(lambda text: f"a{text}z")
 
 
@@ -187,9 +192,28 @@ def test_a_table_gives_a_pipeline_that_onnx_runs(C, classes):
     np.testing.assert_allclose(in_onnx(exported, types, inputs), expected, 0, 1e-5)
 
 
-def test_a_tables_own_spellings_go_along():
-    table = pd.DataFrame({"job": [" cook", " ?", " pilot", "cook "] * 2})
-    model = unpenalised().fit(table, [0, 1, 0, 1, 1, 0, 1, 1])
+@pytest.mark.parametrize("options", [{}, {"C": np.inf}, {"min_count": 3}], ids=str)
+@pytest.mark.filterwarnings("ignore:Found unknown categories")  # those that were pooled
+@pytest.mark.parametrize("is_file", [False, True])
+def test_the_spellings_of_training_go_along(tmp_path, options, is_file):
+    jobs = [" cook", " ?", " pilot", "cook ", "?", "cafe\u0301", "7.0", "a\xa0b"] * 4
+    table = pd.DataFrame({"job": [*jobs, "COOK", "COOK", " rare", " rare"]})
+    table["y"] = [1] * 8 + [0] * 8 + [0, 1, 1] * 5 + [0, 1, 0, 1, 0]
+    table.to_csv(path := tmp_path / "jobs.csv", index=False)
+    save(LogisticRegression(**options).fit(path if is_file else table, "y"), tmp_path / "m.json")
+    model, later = load(tmp_path / "m.json"), pd.DataFrame({"job": ["pilot  ", "PILOT"]})
+    np.testing.assert_allclose(to_sklearn(model).predict_proba(table), model.predict_proba(table))
+    np.testing.assert_allclose(
+        to_sklearn(model, later).predict_proba(later), model.predict_proba(later)
+    )
+    assert (" rare" in (tmp_path / "m.json").read_text()) == ("min_count" not in options)
+
+
+def test_too_many_spellings_need_the_table():
+    table = pd.DataFrame({"job": [f"job{n % 1200} " for n in range(3600)]})
+    model = LogisticRegression().fit(table, np.arange(3600) % 7 < 3)
+    with pytest.raises(ValueError, match=r"'job' had too many spellings.*as X"):
+        to_sklearn(model)
     np.testing.assert_allclose(
         to_sklearn(model, table).predict_proba(table), model.predict_proba(table)
     )

@@ -30,8 +30,8 @@ def pruned(model: Any) -> Any:
             span = schema.spans[column.name]
             is_kept[span] = kept = levels_to_keep(column, is_used[span])
             if not kept.all():
-                levels = column.index.levels.filter(kept)
-                columns[column.name] = replace(column, levels=levels, is_pruned=True)
+                fewer = replace(column, levels=column.index.levels.filter(kept), is_pruned=True)
+                columns[column.name] = fewer.with_spellings(column.spellings)
         model._schema = replace(schema, columns=list(columns.values()))
     model.coef_ = model.coef_.compress(is_kept, axis=1)
     if paths is not None:  # an intercept may follow the terms

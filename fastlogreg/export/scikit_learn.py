@@ -1,5 +1,6 @@
 """A model as scikit-learn's own estimators, all of which skl2onnx can convert."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,18 @@ from sklearn.preprocessing import Binarizer, OneHotEncoder
 from fastlogreg.data import cells
 from fastlogreg.data.readers.in_memory import Table, as_arrow
 from fastlogreg.data.schema.columns import Category, Number
-from fastlogreg.data.schema.parsing import Text
 from fastlogreg.data.schema.spellings import value_keys
 from fastlogreg.export.checks import schema_of
 
 HUGE, NO_CODE = 2.0**126, -(2.0**60)  # mark gaps: float32 holds both, and int64 the second
-NO_TEXT = " (new level) "  # no level has spaces around it
+NO_TEXT = " (new level) "  # which is no level, since they are trimmed
 
 
 def to_sklearn(model: Any, X: Any = None) -> Any:
     """A fitted `sklearn.linear_model.LogisticRegression`; for a table, behind a `Pipeline`.
 
-    scikit-learn matches text exactly. If a table pads its levels with spaces, or marks gaps
-    with "?" or the like, pass it as X, and its spellings are added.
+    scikit-learn matches text exactly, so it is given the levels as training spelled them, with any
+    spaces around them and any "?" for a gap. A table passed as X adds its own spellings.
 
     >>> import fastlogreg
     >>> model = fastlogreg.LogisticRegression().fit([[0.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1])
@@ -53,7 +53,8 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
             own = np.insert(own, [0] * column.has_reference, 0, axis=1)
             if_new = own @ column.shares if column.shares else np.zeros(len(own))
             if column.has_pool:
-                if_new, column = own[:, -1], Category(name, column.levels[:-1])
+                if_new = own[:, -1]
+                column = replace(column, levels=column.levels[:-1], has_pool=False)
             linear.intercept_ += if_new  # a new level gets no indicator
             encoder, places, row[name] = encoder_for(column, X)
             own, made = own[:, places] - if_new[:, None], [encoder]
@@ -103,12 +104,18 @@ def encoder_for(column: Category, X: Any) -> tuple[Any, np.ndarray, Any]:
         numbers = np.append(numbers, [NO_CODE] * has_gaps)
         encoder = one_hot([2 * NO_CODE, *np.sort(numbers)])
         return make_pipeline(filler(NO_CODE), encoder), np.argsort(numbers), numbers[0]
-    texts = list(column.levels)
+    seen = [*(column.spellings or ())]
     if X is not None:
-        seen = as_arrow(column.name, Table(X, None)[column.name]).unique().to_pylist()
-        texts += sorted({text for text in seen if isinstance(text, str)} - {*texts})
-    parsed = Text.of(as_arrow(column.name, texts))
-    places = column.index.find(parsed.values)[parsed.codes]
+        seen += as_arrow(column.name, Table(X, None)[column.name]).unique().to_pylist()
+    elif column.spellings is None:
+        raise ValueError(
+            f"Column {column.name!r} had too many spellings, such as with spaces around its "
+            "levels, for the model to keep, and scikit-learn matches text exactly. Pass a table "
+            "that spells them as your rows will, as X."
+        )
+    texts = list(column.levels)
+    texts += sorted({text for text in seen if isinstance(text, str)} - {*texts})
+    places = column.places_of(texts)
     known = [text for text, place in zip(texts, places, strict=True) if place >= 0]
     encoder = one_hot([NO_TEXT, *known, *[None, np.nan] * has_gaps])
     return encoder, np.array([*places[places >= 0], *[count, count] * has_gaps]), known[0]

@@ -246,4 +246,8 @@ def spellings_of(column: Category) -> tuple[dict[str, int], dict[str, int]]:
         for place, level in enumerate(column.levels)
         if not place == lower.get(lowered[place]) == lower.get(in_sqlite[place])
     }
+    others = [text.strip(" ") for text in column.spellings or ()]  # SQL trims nothing else
+    for text, place in zip(others, column.places_of(others).tolist(), strict=True):
+        if place >= 0 and lower.get(text.encode().lower().decode()) != place:
+            exact[text] = place
     return exact, lower

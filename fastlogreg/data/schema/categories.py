@@ -14,7 +14,7 @@ from fastlogreg.data.schema.columns import POOL, Category, LeftOut
 from fastlogreg.data.schema.counts import LevelWeights
 from fastlogreg.data.schema.hashing import bucket_names
 from fastlogreg.data.schema.levels import LevelIndex
-from fastlogreg.data.schema.statistics import TextStatistics
+from fastlogreg.data.schema.statistics import MOST_SPELLINGS, TextStatistics
 from fastlogreg.data.schema.totals import CAPTION
 from fastlogreg.output.messages import Message, Note, Option, counted
 
@@ -54,8 +54,10 @@ def category(name: str, found: TextStatistics, rows: int, reading: Reading) -> D
         values = f"{'about ' * (not has_names)}{count:,} different values"
         return Decision(LeftOut(name, f"it has {values} in {rows:,} rows, like an identifier"))
     bits, notes = 0, list[Note]()
+    others = []  # arrays of the values that find a level which is spelled otherwise
     if has_names:
-        levels = with_one_gap(levels)
+        levels, renamed = with_one_gap(levels)
+        others.append(renamed)
     elif bits := found.levels.limits.hash_bits:
         levels = levels._replace(values=bucket_names(np.asarray(levels.values), bits))
         terms = counted(len(levels.values), "bucket")
@@ -73,10 +75,18 @@ def category(name: str, found: TextStatistics, rows: int, reading: Reading) -> D
         names = pa.concat_arrays([names, pa.array([POOL], names.type)])
         places = LevelIndex(names, has_pool).find(rare.values)  # OSLO finds Oslo, as it will later
         weights = np.append(weights, 0) + np.bincount(places, rare.weights, len(names))
+        others.append(rare.values.filter(places < len(order)))
         pooled = f"{counted(int((places == len(order)).sum()), 'level')} of {name!r}"
         notes.append(Note(f"Pooled {pooled} with under {least:g} rows each as {POOL}.", False))
     column = Category(name, names, has_pool=has_pool, hash_bits=bits)
+    column = column.with_spellings(spellings_among(found.untidy, others)) if has_names else column
     return Decision(column, weights / weights.sum(), tuple(notes))
+
+
+def spellings_among(untidy: set[str], others: list[Any]) -> list[str] | None:
+    if len(untidy) + sum(map(len, others)) > MOST_SPELLINGS:
+        return None
+    return sorted(untidy.union(*(array.to_pylist() for array in others)))
 
 
 def check_not_numeric(name: str, found: TextStatistics, rows: int, values: Any) -> None:
@@ -97,12 +107,14 @@ def share_that_match(values: Any, pattern: str) -> float:
     return float(cells.matches(sample, pattern).mean())
 
 
-def with_one_gap(levels: LevelWeights) -> LevelWeights:
-    """With "" for every spelling of a missing value, and 1 for 1.0."""
+def with_one_gap(levels: LevelWeights) -> tuple[LevelWeights, Any]:
+    """With "" for every spelling of a missing value, and 1 for 1.0. Also the values so renamed."""
     names = cells.without_zero_decimals(levels.values)
     if not (is_gap := cells.is_missing_level(names)).any() and names is levels.values:
-        return levels
-    return LevelWeights.joined(levels._replace(values=pc.if_else(is_gap, "", names)))
+        return levels, names[:0]
+    names = pc.if_else(is_gap, "", names)
+    renamed = levels.values.filter(pc.not_equal(levels.values, names))
+    return LevelWeights.joined(levels._replace(values=names)), renamed
 
 
 def common_and_rare(levels: LevelWeights, least: float) -> tuple[LevelWeights, LevelWeights]:

@@ -1,14 +1,16 @@
 """The schema: all that was learned about each column, and the terms that it has in a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
+from fastlogreg.data import cells
 from fastlogreg.data.schema.levels import LevelIndex, Levels
 from fastlogreg.data.schema.target import Target
 
@@ -22,7 +24,7 @@ class PlainData:
     """What is cached stays out of pickles. Some, such as skops', cannot hold Arrow's arrays."""
 
     def __getstate__(self: Any) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Category(PlainData):
     has_pool: bool = False  # then the last level is `POOL`, which stands for all that are not named
     hash_bits: int = 0  # if not 0, each level is a bucket of the values' hashes
     is_pruned: bool = False  # levels with no effect were left out, so new ones cannot be told
+    # Training's other ways to write the levels, such as " a" or "?". None if there were too many.
+    spellings: Sequence[str] | None = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "levels", Levels(self.levels))
@@ -71,6 +75,18 @@ class Category(PlainData):
     @cached_property
     def index(self) -> LevelIndex:
         return LevelIndex(self.levels, self.has_pool, self.hash_bits)
+
+    def places_of(self, texts: Sequence[str]) -> np.ndarray:
+        """The level that each text names, or -1. The pool has no name."""
+        if not texts:  # which spares indexing the levels
+            return np.empty(0, int)
+        places = self.index.find(cells.as_text(pa.array(texts, pa.large_string())))
+        return np.where(places == self.index.if_new, -1, places)
+
+    def with_spellings(self, texts: Sequence[str] | None) -> "Category":
+        """Only those that name a level, so that the names of pooled levels are not kept."""
+        named = texts and [*compress(texts, self.places_of(texts) >= 0)]
+        return replace(self, spellings=None if texts is None else named or ())
 
 
 @dataclass(frozen=True)

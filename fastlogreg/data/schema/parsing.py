@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from fastlogreg.data import cells
@@ -23,6 +24,7 @@ class Text:
     type: Any  # of the values before they became text
     is_category: bool = False  # by its type or by the user's word, whatever the values look like
     is_ordered: bool = False  # the values are in a declared order
+    untidy: Any = None  # an Arrow array of the strings, as they came, that `values` spell otherwise
 
     @classmethod
     def of(cls, array: Any, is_category: bool = False) -> "Text":
@@ -37,15 +39,17 @@ class Text:
             # Together, the chunks may have more values than their own codes can number.
             array = array.cast(pa.dictionary(pa.int32(), array.type.value_type)).combine_chunks()
         codes, values = array.indices.cast(pa.int32()), cells.as_text(array.dictionary)
+        kind, untidy = array.type.value_type, None
+        if "string" in str(kind) and not values.equals(raw := array.dictionary.cast(values.type)):
+            untidy = raw.filter(pc.not_equal(raw, values))
         if codes.null_count:
             codes = codes.fill_null(len(values))
             values = pa.concat_arrays([values, pa.array([""], values.type)])
-        kind = array.type.value_type
-        return cls(np.asarray(codes), values, kind, is_category or is_coded, is_ordered)
+        return cls(np.asarray(codes), values, kind, is_category or is_coded, is_ordered, untidy)
 
     @property
     def nbytes(self) -> int:
-        return int(self.codes.nbytes + self.values.nbytes)
+        return int(self.codes.nbytes + self.values.nbytes + getattr(self.untidy, "nbytes", 0))
 
     def __getitem__(self, rows: np.ndarray) -> "Text":
         return replace(self, codes=self.codes[rows])

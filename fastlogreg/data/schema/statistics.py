@@ -21,6 +21,7 @@ from fastlogreg.sources.parts import with_empty
 from fastlogreg.sources.threads import fold
 
 HEXADECIMAL = re.compile("(?i)[0-9a-f]{6,}").fullmatch
+MOST_SPELLINGS = 1000  # of a column, besides its levels' own, that a model keeps
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class TextStatistics:
     is_category: bool
     order: Any  # an Arrow array of the declared levels, if all parts agree on them
     levels: LevelCounts
+    untidy: set[str]  # cells as they came, such as " a", until there are over `MOST_SPELLINGS`
 
     @classmethod
     def of(
@@ -119,6 +121,7 @@ class TextStatistics:
             is_category=text.is_category,
             order=values.filter(~cells.matches(values, "^$")) if text.is_ordered else None,
             levels=LevelCounts(limits, (weighty,)),
+            untidy={*text.untidy[: MOST_SPELLINGS + 1].to_pylist()} if text.untidy else set(),
         )
 
     @property
@@ -140,6 +143,7 @@ class TextStatistics:
             self.is_category or later.is_category,
             self.order if is_same_order else None,
             self.levels.merged(later.levels),
+            self.untidy if len(self.untidy) > MOST_SPELLINGS else self.untidy | later.untidy,
         )
 
 
