@@ -113,26 +113,17 @@ def decode(folder, **_):
         print(f"memory={memory}: {fit:.2f} s, which is {fit / unit:.1f} decodes")
 
 
-def cluster(folder, **_):
-    """The CSV file on two workers of one thread, beside the model that `clicks` saved."""
-    import dask.dataframe as dd
-    import distributed
-    import psutil
+def cluster(folder, peer_seconds, **_):
+    """The CSV file as a Dask DataFrame, beside the model that `clicks` saved."""
+    from bench.dask_clicks import by_dask_glm, on_workers
 
-    local = fastlogreg.load(folder / "model.json")
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(**options) as workers, distributed.Client(workers) as client:
-        kinds = {f"C{j}": "string[pyarrow]" for j in range(1, 27)}
-        frame = dd.read_csv(folder / "train.csv", dtype=kinds, blocksize="40MB").persist()
-        distributed.wait(frame)
-        model = fastlogreg.LogisticRegression(C=C)
-        trips, get = [], client.get
-        client.get = lambda *given, **named: trips.append(1) or get(*given, **named)
-        before, start = psutil.net_io_counters().bytes_sent, time.perf_counter()
-        objective = model.fit(frame, "label").loss_history_[-1]
-        assert model.terms_ == local.terms_
-        spent, moved = time.perf_counter() - start, psutil.net_io_counters().bytes_sent - before
-    print(f"{spent:.1f} s, {len(trips)} round trips, {moved / 1e6:.0f} MB moved")
+    local, model = fastlogreg.load(folder / "model.json"), fastlogreg.LogisticRegression(C=C)
+    with on_workers(folder / "train.csv") as frame:
+        if peer_seconds:
+            objective = by_dask_glm(frame, C, peer_seconds)
+        else:
+            objective = model.fit(frame, "label").loss_history_[-1]
+    assert peer_seconds or model.terms_ == local.terms_
     print(f"{objective / local.loss_history_[-1] - 1:.0e} above the objective of the file's fit")
 
 
@@ -143,6 +134,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", type=int, default=1_000_000, help="for write")
     parser.add_argument("--memory", help="for clicks")
+    parser.add_argument("--peer-seconds", type=float, help="for cluster: run dask-glm so long")
     parser.add_argument("--python", default=sys.executable, help="one that has vowpalwabbit")
     options = parser.parse_args()
     jobs[options.job](**vars(options))

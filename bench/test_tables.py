@@ -150,8 +150,8 @@ def test_dask(benchmark, pytestconfig, monkeypatch, size, name):
         job = f"Dask array of {len(y):,} x 100 in {blocks} blocks, 2 workers"
         race(benchmark, job, name, run, excess, patience=120)
 
-        trips, get = [], client.get
-        monkeypatch.setattr(client, "get", lambda *a, **k: trips.append(1) or get(*a, **k))
+        trips, gather = [], client.gather  # not `get`, by which Dask recognises a cluster
+        monkeypatch.setattr(client, "gather", lambda *a, **k: trips.append(1) or gather(*a, **k))
         before = psutil.net_io_counters().bytes_sent
         if name == "fastlogreg":
             run(None)

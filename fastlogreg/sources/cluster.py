@@ -3,7 +3,6 @@
 import io
 import pickle
 from collections.abc import Callable
-from copy import deepcopy
 from functools import reduce
 from typing import Any
 
@@ -37,8 +36,8 @@ class DaskParts(Parts):
         return DaskParts(self.parts, (*self.tasks, task), self.held)
 
     def fold(self, task: Task, combine: Callable[[Any, Any], Any]) -> Any:
-        results = self.map(task).map(lambda _, result: Parcel(result)).delayed()
-        merge = dask.delayed(lambda *group: Parcel(in_order(combine, *group)), pure=False)
+        results = self.map(task).map(lambda _, result: packed(result)).delayed()
+        merge = dask.delayed(lambda *group: packed(in_order(combine, *group)), pure=False)
         while len(results) > FAN_IN:  # the tree depends on the count alone, and so do the bits
             groups = [results[at : at + FAN_IN] for at in range(0, len(results), FAN_IN)]
             results = [merge(*group) for group in groups]
@@ -64,21 +63,26 @@ class DaskParts(Parts):
 
 
 class Parcel:
-    """A value whose long arrays travel without their commonest number.
-
-    So a block sends only the sums of the levels that it has, since the others are zero.
-    """
+    """A value that travels packed, and is unpacked as it arrives."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
     def __reduce__(self) -> Any:
-        Packer(file := io.BytesIO(), protocol=5).dump(self.value)
-        return opened, (file.getvalue(),)
+        return opened, (packed(self.value),)
 
 
 def opened(pickled: bytes) -> Parcel:
     return Parcel(pickle.loads(pickled))
+
+
+def packed(value: Any) -> bytes:
+    """A pickle whose long arrays lack their commonest number.
+
+    So a block sends only the sums of the levels that it has, since the others are zero.
+    """
+    Packer(file := io.BytesIO(), protocol=5).dump(value)
+    return file.getvalue()
 
 
 class Packer(cloudpickle.Pickler):
@@ -106,7 +110,6 @@ def run(tasks: Parcel, number: int, part: Any) -> Any:
     return part
 
 
-def in_order(combine: Callable[[Any, Any], Any], *results: Parcel) -> Any:
-    """Of those that are not empty. `combine` gets a copy of the first, which Dask may reuse."""
-    values = (result.value for result in results if result.value is not None)
-    return reduce(combine, values, deepcopy(next(values, None)))
+def in_order(combine: Callable[[Any, Any], Any], *results: bytes) -> Any:
+    """Each is unpacked only at its turn, since it may then be as large as the model."""
+    return reduce(combine, map(pickle.loads, results))
