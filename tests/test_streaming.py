@@ -166,7 +166,8 @@ def test_a_hessian_that_outgrows_memory_is_a_last_resort(tmp_path, monkeypatch):
     for rows, memory, is_built in (X, 1, True), (X, 0, False), (twisted, 0, True):
         built.clear()
         in_files(tmp_path, pd.DataFrame(rows).add_prefix("x").assign(y=y), "parquet", 1)
-        assert_optimal(LogisticRegression().fit(scan(tmp_path, memory=memory), "y"), rows, y)
+        model = LogisticRegression(class_weight={0: 1, 1: 1})  # which derives another source
+        assert_optimal(model.fit(scan(tmp_path, memory=memory), "y"), rows, y)
         assert bool(built) == is_built
 
 

@@ -268,7 +268,9 @@ class MemoryRows(Source):
         return fold(lambda *span: step(kind(self, *span)), blocks, n_jobs, combine)
 
     def _like(self, X: Any, targets: Targets, first_row: int = 0) -> "MemoryRows":
-        return type(self)(X, targets, self.n_jobs, first_row)
+        rows = type(self)(X, targets, self.n_jobs, first_row)
+        rows.spare_bytes = self.spare_bytes
+        return rows
 
     def _arranged(self, coef: np.ndarray) -> np.ndarray:
         if len(coef) == 1 or self.coef_order == "C":

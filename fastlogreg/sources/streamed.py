@@ -149,7 +149,9 @@ class StreamedRows(Source):
 
     def _changed(self, change: Change) -> "StreamedRows":
         parts = self.parts.map(unless_empty(lambda _, part: change(part)))
-        return StreamedRows(parts, self.shape[0], change(self.typical), (*self.changes, change))
+        rows = StreamedRows(parts, self.shape[0], change(self.typical), (*self.changes, change))
+        rows.spare_bytes = self.spare_bytes
+        return rows
 
     def _gathered(self, sample: Sample) -> Source:
         """If the sample is empty or too large, all rows stand in for it."""
