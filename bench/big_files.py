@@ -92,6 +92,19 @@ def vw(folder, python, **_):
         print(f"learning rate {rate}: {cost}, {held_out_loss(folder, np.loadtxt(scores))}")
 
 
+def retrain(rows, **_):
+    """With 5% more rows, from the earlier model and afresh. Each step is about one pass."""
+    table, model = click_table(1, rows * 105 // 100), fastlogreg.LogisticRegression(C=C)
+    model.fit(table[:rows], "label")
+    for is_warm in True, False:
+        spent = seconds(partial(model.set_params(warm_start=is_warm).fit, table, "label"), 1)
+        first, *others = model.loss_history_
+        print(
+            f"warm_start={is_warm}: {spent:.1f} s, {len(others)} steps, {model.n_iter_[0]} "
+            f"preconditioners, from {first / others[-1] - 1:.1%} above the minimum"
+        )
+
+
 def seconds(run, rounds=3):
     def once():
         start = time.perf_counter()
@@ -128,11 +141,11 @@ def cluster(folder, peer_seconds, **_):
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (write, clicks, loss, vw, decode, cluster)}
+    jobs = {job.__name__: job for job in (write, clicks, loss, vw, retrain, decode, cluster)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="for write")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="for write and retrain")
     parser.add_argument("--memory", help="for clicks")
     parser.add_argument("--peer-seconds", type=float, help="for cluster: run dask-glm so long")
     parser.add_argument("--python", default=sys.executable, help="one that has vowpalwabbit")
