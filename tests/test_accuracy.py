@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlogreg import LogisticRegression, SeparationWarning, textbook
 from fastlogreg.objective.objective import Point
 from fastlogreg.solvers.ladder import WholeHessianRung
 from fastlogreg.solvers.lbfgs import LBFGS
+from fastlogreg.solvers.preconditioners.kronecker import Kronecker
 from tests.truth import assert_optimal, optimum, parameters, random_data, table_t, unpenalised
 
 
@@ -267,3 +269,17 @@ def test_many_columns_that_share_a_factor(m, n, trait):
         X[10:20] = X[:10]
     weights = np.arange(m) % 5
     assert_optimal(LogisticRegression(C=0.1).fit(X, y, weights), X, y, weights)
+
+
+def test_many_classes_whose_turned_rows_are_not_kept(monkeypatch):
+    monkeypatch.setattr("fastlogreg.solvers.preconditioners.kronecker.MOST_KEPT", 0)
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(1500, 60)) * np.arange(1, 61) ** -0.8 @ rng.normal(size=(60, 60))
+    y = (X @ rng.normal(size=(60, 30)) / 5 + rng.gumbel(size=(1500, 30))).argmax(axis=1)
+    solve, solves = Kronecker.solve, []
+    monkeypatch.setattr(Kronecker, "solve", lambda *given: solves.append(1) or solve(*given))
+    model = LogisticRegression().fit(X, y)
+    assert solves
+    peer = linear_model.LogisticRegression(solver="newton-cg", tol=1e-9).fit(X, y)
+    assert model.converged_
+    assert model.predict_proba(X) == pytest.approx(peer.predict_proba(X), abs=1e-3)

@@ -21,7 +21,7 @@ from fastlogreg.solvers.preconditioners.kronecker import Kronecker, PrincipalAxe
 CORES = 16, 128, 1024  # columns that a partial Cholesky factor treats exactly
 BLOCKS = 64, 400, 2000  # parameters in the exact steps of OWL-QN
 FACTOR_ROWS = 8  # per column, in the sample that finds the strong factors
-MOST_CELLS = 2**27  # in such a factor, or in the rows that are turned to principal axes
+MOST_CELLS = 2**27  # in such a factor
 CELL_BYTES = 48  # for each cell of a factor, since threads sum their own copies of it
 
 
@@ -101,9 +101,7 @@ class KroneckerRung(Rung):
 
     def __init__(self, objective: Objective) -> None:
         (outputs, columns), source = objective.shape, objective.source
-        wanted = max(20 * columns, 200 * outputs)
-        room = MOST_CELLS / (6 * columns + 5 * outputs)  # for copies of rows, and probabilities
-        self.rows = min(source.shape[0], wanted, room, source.most_sampled)
+        self.rows = min(source.shape[0], max(20 * columns, 200 * outputs), source.most_sampled)
         self.cost = 1 + costs.axes_cost(objective, self.rows)
         self.axes: PrincipalAxes | None = None
 
@@ -112,7 +110,7 @@ class KroneckerRung(Rung):
         if self.axes is None:
             is_few = self.rows < objective.source.shape[0]
             self.axes = PrincipalAxes(objective.thinned(self.rows) if is_few else objective)
-            self.cost = costs.deflation_cost(objective, 1)
+            self.cost = costs.deflation_cost(objective, 1) + (not self.axes.is_kept) * self.cost / 2
         return QuasiNewton(Kronecker(self.axes, objective, context.point.theta), context.memory)
 
 

@@ -16,12 +16,15 @@ from fastlogreg.objective.objective import Objective
 from fastlogreg.objective.penalty import Penalty
 from fastlogreg.solvers.preconditioners.base import Preconditioner
 from fastlogreg.solvers.preconditioners.deflation import Deflation
-from fastlogreg.sources.base import Array, Block, Targets
-from fastlogreg.sources.memory import MemoryRows
+from fastlogreg.sources.base import Array, Block
+from fastlogreg.sources.threads import fold, spans
+
+MOST_KEPT = 2**24  # cells of turned rows; more are turned anew for each preconditioner
+FEWEST_CLASSES = 60  # in a thread's share of a product
 
 
 class PrincipalAxes:
-    """A basis in which the average block and the ridge are both diagonal, and the rows in it."""
+    """A basis in which the average block and the ridge are both diagonal."""
 
     def __init__(self, rows: Objective) -> None:
         null, scale = rows.null_model()[0], column_scale(rows)
@@ -35,13 +38,42 @@ class PrincipalAxes:
         self.ridge, turn = linalg.eigh(root.T @ root, driver="evd", check_finite=False)
         self.axes = np.pad(whiten @ turn, [(0, 0), (1, 0)])  # of the scaled columns
         self.axes[0, 0] = 1
+        self.is_kept = False
+        if rows.source.is_in_memory and rows.source.shape[0] * len(scale) <= MOST_KEPT:
+            parts = rows.source.total(lambda block: [self.turned(block)], len(scale), list.__add__)
+            self._kept, self.is_kept = np.concatenate(parts, dtype=np.float32), True
 
-        def step(block: Block) -> list[Array]:
-            design = block.design(rows.centre, scale, np.ones((1, len(block.y))), whiten.dtype.type)
-            return [((design @ self.axes[:, 1:]).astype(np.float32, copy=False), block.targets)]
+    def turned(self, block: Block) -> Array:
+        """Its rows in this basis, after a column of ones."""
+        if self.is_kept:
+            return self._kept[block.rows]
+        centre, scale = self.curvature.objective.centre, self.curvature.scale
+        design = block.design(centre, scale, np.ones((1, len(block.y))), self.axes.dtype.type)
+        rows = design @ self.axes
+        rows[:, 0] = 1
+        return rows
 
-        parts, targets = zip(*rows.source.total(step, len(scale), list.__add__), strict=True)
-        self.turned = MemoryRows(np.concatenate(parts), Targets.joined(targets), rows.source.n_jobs)
+
+class AlongAxes(Deflation):
+    """Exact in the intercept, and diagonal along the axes."""
+
+    def __init__(self, axes: PrincipalAxes, theta: np.ndarray, ridge: np.ndarray) -> None:
+        self.axes, rows, scale = axes, axes.curvature.objective, np.ones(len(ridge))
+        scale[0] = axes.curvature.scale[0]
+        curvature = Curvature(replace(rows, penalty=Penalty(ridge)), scale, fitted(rows, theta))
+        super().__init__(curvature, scale[None, :1], np.arange(1))
+
+    def _sums(self, V: np.ndarray, scale: np.ndarray, narrow: Curvature | None) -> list[np.ndarray]:
+        curvature, turned = self.curvature, self.axes.turned
+        outputs, columns = curvature.shape
+
+        def step(block: Block) -> tuple[Array, Array]:
+            c, rows = curvature.of_rows(block), turned(block).astype(float)
+            return c @ rows, c @ np.square(rows, out=rows)
+
+        source = curvature.objective.source
+        sums, squares = source.total_beside([], step, outputs + columns, 2 * outputs * columns)
+        return [sums[:, None] * V, sums[:, None, :1] * V**2, squares * scale**2]
 
 
 class Kronecker(Preconditioner):
@@ -50,23 +82,25 @@ class Kronecker(Preconditioner):
         self.squares = len(theta) * axes.factor.diagonal
         # Along a path, the same axes serve every C.
         strength = objective.penalty.ridge.sum() / (rows.penalty.ridge.sum() or 1)
-        ridge = np.append(0.0, strength * np.maximum(axes.ridge, 0))
-        turned = replace(
-            rows, source=axes.turned, penalty=Penalty(ridge), centre=np.zeros(len(ridge) - 1)
-        )
-        scale, p = np.ones(len(ridge)), rows.source.probabilities(rows.centre, theta)
-        scale[0] = self.curvature.scale[0]
-        self.turned = Deflation(
-            Curvature(turned, scale, lambda block: p[block.rows]), scale[None, :1], self.core
-        )
+        self.turned = AlongAxes(axes, theta, np.append(0.0, strength * np.maximum(axes.ridge, 0)))
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
-        scale, dtype = self.curvature.scale, self.axes.dtype
-        slopes = ((gradient * scale).astype(dtype, copy=False) @ self.axes).astype(
-            float, copy=False
-        )
+        scale = self.curvature.scale
+        slopes = self._product(gradient * scale, self.axes)
         slopes[:, 0] = gradient[:, 0]
         turned = self.turned.solve(slopes)
-        solution = (turned.astype(dtype, copy=False) @ self.axes.T) * scale
+        solution = self._product(turned, self.axes.T)
+        solution *= scale
         solution[:, 0] = turned[:, 0]
-        return np.asarray(solution - solution.mean(axis=0))
+        solution -= solution.mean(axis=0)
+        return solution
+
+    def _product(self, vectors: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        out = np.empty((len(vectors), basis.shape[1]))
+
+        def task(start: int, stop: int) -> None:
+            out[start:stop] = vectors[start:stop].astype(basis.dtype) @ basis
+
+        blocks = spans(len(out), len(out) // FEWEST_CLASSES)
+        fold(task, blocks, self.curvature.objective.source.n_jobs)
+        return out
