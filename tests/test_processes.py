@@ -80,6 +80,16 @@ for pattern in "*.nbc", "*.nbi", "nothing":
     assert run(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0.5", "0", "0", "1"]
 
 
+def test_code_that_was_cached_under_another_types_name_is_not_run(tmp_path):
+    script = "import fastlogreg, numpy; print(*map(fastlogreg.sigmoid, (0.0, numpy.float32(0))))"
+    run(script, NUMBA_CACHE_DIR=str(tmp_path))
+    first, second = tmp_path.rglob("passes.sigmoid*.nbc")
+    contents = first.read_bytes(), second.read_bytes()
+    first.write_bytes(contents[1])
+    second.write_bytes(contents[0])
+    assert run(script, NUMBA_CACHE_DIR=str(tmp_path)) == "0.5 0.5"
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_can_fit():
     script = """

@@ -12,6 +12,7 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.sigutils import normalize_signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
@@ -37,15 +38,24 @@ Array = Any  # a NumPy array of a type that Numba works out at the call
 Number = Any  # a float, or a `simd.Vector` of them
 
 
-class RepairingCache(FunctionCache):
-    """Numba's cache, but a file that a crash or a full disk damaged is compiled and saved again."""
+class Repairing:
+    """For Numba's caches: a wrong entry is compiled and saved again.
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # a damaged pickle can raise nearly anything
-            self.flush()
-            return None
+    A crash or a full disk can damage a file. And two processes that compile a function at once,
+    for different types, can save both under one name.
+    """
+
+    def load_overload(self: Any, signature: Any, context: Any) -> Any:
+        with suppress(Exception):  # a damaged pickle can raise nearly anything
+            loaded = super().load_overload(signature, context)  # type: ignore[misc]
+            if loaded is None or loaded.signature.args == normalize_signature(signature)[0]:
+                return loaded
+        self.flush()
+        return None
+
+
+class RepairingCache(Repairing, FunctionCache):
+    pass
 
 
 class WhileCompiling(event.Listener):
