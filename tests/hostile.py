@@ -22,8 +22,8 @@ from tests.barrier import Judge
 JUDGE_ROUNDING = 1e-10
 # With these limits, a problem that the judge can solve takes the routes of a far larger one.
 AS_IF_LARGE = {
-    "solvers.small.MOST_WORK": 0,
-    "solvers.small.MOST_PRODUCT_TIME": {True: 0, False: 0},
+    "solvers.small.MOST_WORK": {True: 0, False: 0},
+    "solvers.small.MOST_PASS_TIME": {True: 0, False: 0},
     "solvers.costs.CALL_TIME": 0,
     "solvers.costs.FEWEST_WORTH_SAMPLING": 200,
     "solvers.start.PILOT_WORTH": 0,

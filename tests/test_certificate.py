@@ -7,6 +7,12 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlogreg import LogisticRegression, SeparationWarning, logistic_path
+from fastlogreg.data.forms import Data
+from fastlogreg.data.problem import Problem
+from fastlogreg.objective.objective import Objective
+from fastlogreg.objective.penalty import Penalty
+from fastlogreg.solvers.convergence import Tolerance
+from fastlogreg.solvers.small import by_lbfgs
 from tests import hostile
 from tests.barrier import Judge
 from tests.truth import objective, optimum, parameters, random_data, table_t, unpenalised
@@ -46,6 +52,20 @@ def test_the_bound_is_near_the_true_gap_when_all_rows_move():
         model.set_params(max_iter=0).fit(X, y)
     true_gap = 1 - objective(X, y, optimum(X, y)) / objective(X, y, parameters(model))
     assert true_gap <= model.dual_gap_ <= 1.1 * true_gap
+
+
+@pytest.mark.parametrize("aim", [0.3, 1e-3, 1e-6])
+@pytest.mark.parametrize("has_intercept", [True, False])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_compiled_lbfgs_bounds_its_gap_wherever_it_stops(form, has_intercept, aim):
+    (X, y), weights = random_data(600, 120), np.random.default_rng(1).lognormal(size=600)
+    problem, penalty = Problem.of(Data(form(X), y, weights), None), Penalty.of(120, C=0.02)
+    task = Objective.of(problem.source, problem.class_weights, penalty, has_intercept)
+    run = by_lbfgs(task, Tolerance(aim), theta := np.zeros((1, 121)), np.empty(200))
+    found = np.column_stack(task.coefficients(theta)[::-1])
+    best = optimum(X, y, 0.02, weights, has_intercept)
+    value, least = (objective(X, y, at, 0.02, weights) for at in (found, best))
+    assert 0 < value - least <= run.gap <= aim * value
 
 
 def test_there_is_no_gap_without_a_convex_minimum():

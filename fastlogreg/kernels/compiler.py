@@ -109,6 +109,11 @@ def loop(function: Callable[..., Any]) -> Any:
     return numba.njit(function, **_LOOP_OPTIONS)
 
 
+def lean_loop(function: Callable[..., Any]) -> Any:
+    """The same for a loop that a team runs: like a `lean_kernel`, it counts no references."""
+    return numba.njit(function, **_LOOP_OPTIONS | {"_nrt": False})
+
+
 def formula(function: Callable[..., Any]) -> Any:
     """Scalar arithmetic that is done in the order written, and inlined into its loop."""
     options = _LOOP_OPTIONS | {"fastmath": {"contract"}}

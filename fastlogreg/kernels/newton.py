@@ -1,33 +1,33 @@
 """Newton's method for a small problem, from start to proof in one call.
 
 It has two classes. `A` is the transpose of (1, X - centre), as `small_products.py` describes, and
-`newton_steps.py` finds each step.
+`newton_steps.py` finds each step. Empty weights are ones, and an empty offset is zeros.
 """
 
 import math
 
-import numpy as np
-from numba.extending import register_jitable
-
-from fastlogreg.kernels.compiler import Array, index, kernel
+from fastlogreg.kernels.compiler import Array, index, kernel, loop
 from fastlogreg.kernels.coordinates import is_active
-from fastlogreg.kernels.duality import ROUNDING, move_rows, penalty_gap
-from fastlogreg.kernels.elementary import exp_nonpositive, log1p
-from fastlogreg.kernels.links import logistic, two_class_terms
+from fastlogreg.kernels.duality import MOST_LOST, ROUNDING, penalty_gap
+from fastlogreg.kernels.links import two_class_link
 from fastlogreg.kernels.newton_steps import find_step
-from fastlogreg.kernels.small_products import add_scores, square_sums, sums
+from fastlogreg.kernels.simd import maximum, total, where
+from fastlogreg.kernels.slices import MOST_TILE_ROWS, lanes, scratch
+from fastlogreg.kernels.small_products import scores, sums, upper_hessian
 
-MOST_HALVINGS = 20
+MOST_HALVINGS, MOST_TRIALS = 20, 4
 SAME_HESSIAN = 2e-3  # a step that gains less than this per row hardly changes the Hessian
 
 
-@register_jitable
-def discriminant_stretch(explained: float) -> float:
-    """Newton's step from w = 0 is a least-squares fit, and too short.
-
-    Dividing it by 1 - R² gives the linear discriminant, which is usually much nearer.
-    """
-    return 1 / (1 - explained) if 0 < explained < 0.75 else 1.0
+@loop
+def link(y: Array, weights: Array, z: Array, residual: Array, curvature: Array) -> Array:
+    """`two_class_link` for any number of rows. Returns the sums of the loss and the curvature."""
+    loss = bends = 0.0
+    for first in range(0, len(y), MOST_TILE_ROWS):
+        tile = slice(first, first + MOST_TILE_ROWS)
+        part = two_class_link(y[tile], weights[tile], z[tile], residual[tile], curvature[tile])
+        loss, bends = loss + part[0], bends + part[2]
+    return loss, bends
 
 
 @kernel
@@ -38,95 +38,103 @@ def newton(
     offset: Array,
     ridge: Array,
     nonsmooth: Array | None,
-    H: Array,
     accuracy: float,
-    most_products: int,
     theta: Array,
     values: Array,
-) -> tuple[int, int, float]:
+    residual: Array,
+    u: Array,
+) -> tuple[int, int, float, float]:
     """Move theta to the minimum, and record each objective in `values`.
 
-    With room for the Hessian in H, it stops once no coefficient moves by over `accuracy`
-    (relative). With an empty H, `accuracy` is the relative gap to aim for.
-    Returns the steps, the Hessians and the duality gap. The gap is infinite if the problem needs
-    more care: a Hessian was ill conditioned, steps failed, or there were too many.
+    It stops once no coefficient moves by over `accuracy` (relative).
+    Returns the steps, the Hessians, the duality gap and its Σ KL(q ‖ p), and leaves the weighted
+    q - y in `residual`, with its `u`. The gap is infinite if the problem needs more care: a
+    Hessian was ill conditioned, steps failed, or there were too many.
     """
     n, m = len(theta), len(y)
-    z, residual, curvature, held = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
-    gradient, step, squares = np.empty(n), np.empty(n), np.empty(n)
-    steps = hessians = halvings = 0
-    gain = math.inf
+    per_row, per_column, H = scratch(4, m), scratch(3, n), scratch(n, n)
+    z, start = per_row[0], per_row[1]  # the scores now, and before the last step
+    curvature, held = per_row[2], per_row[3]
+    gradient, step, target = per_column[0], per_column[1], per_column[2]
+    steps = hessians = halvings = trials = 0
+    gain, length = math.inf, 1.0
     while True:
-        # 1. The objective and its gradient.
-        for i in range(index(m)):
-            z[i] = offset[i]
-        add_scores(A, theta, z)
-        value = total = weight = 0.0
-        for i in range(index(m)):
-            e = exp_nonpositive(-abs(z[i]))
-            linear, slope, bend = two_class_terms(z[i], y[i], e)
-            value += weights[i] * (linear + log1p(e))
-            residual[i], curvature[i] = weights[i] * slope, weights[i] * bend
-            total, weight = total + curvature[i], weight + weights[i]
-        sums(A, residual, gradient)
+        # 1. The objective. Theta has gone `length` times the last step.
+        scores(A, theta, offset, z)
+        value, bends = link(y, weights, z, residual, curvature)
         for j in range(index(n)):
-            gradient[j] += ridge[j] * theta[j]
             value += ridge[j] * theta[j] * theta[j] / 2
             if nonsmooth is not None:
                 value += nonsmooth[0][j] * abs(theta[j])
         if steps == len(values) or halvings > MOST_HALVINGS:
-            return steps, hessians, math.inf
-        if steps and not value <= values[steps - 1] * (1 + 1e-13):  # go only half as far
+            return steps, hessians, math.inf, 0.0
+        # 2. Halve a step that fails. Search along a long one, which saves Hessians.
+        is_long, further = gain >= SAME_HESSIAN * bends, 0.0
+        if steps and not value <= values[steps - 1] * (1 + 1e-13):
+            further, halvings, trials = -length / 2, halvings + 1, MOST_TRIALS
+        elif nonsmooth is None and steps and is_long and trials < MOST_TRIALS:
+            slope = bend = slopes = bends_along = 0.0
+            for i in lanes(m):
+                change = (start[i] - z[i]) * (1 / length)
+                slopes += residual[i] * change
+                bends_along += curvature[i] * change * change
             for j in range(index(n)):
-                step[j] /= 2
-                theta[j] += step[j]
-            halvings += 1
+                slope += ridge[j] * theta[j] * step[j]
+                bend += ridge[j] * step[j] * step[j]
+            further = min((slope + total(slopes)) / (bend + total(bends_along)), length)
+            further, trials = further if further > length / 10 else 0.0, trials + 1
+        if further:
+            for j in range(index(n)):
+                theta[j] -= further * step[j]
+            length += further
             continue
         values[steps], steps = value, steps + 1
-        # 2. Newton's step.
-        is_new = not (len(H) and gain < SAME_HESSIAN * total)
-        if is_new:
-            held, curvature, hessians = curvature, held, hessians + 1
-        at = theta, gradient, accuracy * value
-        products = find_step(A, held, is_new, H, (ridge, nonsmooth), at, step)
-        if not 0 <= products <= most_products:
-            return steps, hessians, math.inf
-        most_products, gain, is_done = most_products - products, 0.0, True
+        # 3. Newton's step.
+        sums(A, residual, gradient)
         for j in range(index(n)):
-            gain += gradient[j] * step[j]
-        if not len(H):
-            is_done = products == 1 and gain <= accuracy * value / 2
-        for j in range(len(H)):
-            root = H[j, j]
+            gradient[j] += ridge[j] * theta[j]
+        if is_long:
+            hessians += 1
+            for i in lanes(m):
+                held[i] = curvature[i]
+            upper_hessian(A, held, ridge, H)
+        if not find_step(H, is_long, nonsmooth, theta, gradient, step):
+            return steps, hessians, math.inf, 0.0
+        gain, is_done = 0.0, True
+        for j in range(index(n)):
+            root, gain = H[j, j], gain + gradient[j] * step[j]
             if nonsmooth is not None:  # then H is not factorised, and zeros must be exact
-                root, squares[j] = math.sqrt(root), theta[j] - step[j]
-                gain += nonsmooth[0][j] * (abs(theta[j]) - abs(squares[j]))
-                is_done &= is_active(theta, nonsmooth, j) == is_active(squares, nonsmooth, j)
+                root, target[j] = math.sqrt(root), theta[j] - step[j]
+                gain += nonsmooth[0][j] * (abs(theta[j]) - abs(target[j]))
+                is_done &= is_active(theta, nonsmooth, j) == is_active(target, nonsmooth, j)
             is_done &= abs(step[j]) <= accuracy * (abs(theta[j]) + 0.01 / root)
         if is_done:
             break
-        stretch = discriminant_stretch(gain / weight) if steps == 1 and nonsmooth is None else 1.0
         for j in range(index(n)):
-            step[j] *= stretch
             theta[j] -= step[j]
-    # 3. The certificate, with q moved by that last step.
-    p, moved, u = np.empty((m, 2)), np.empty((3, 1, m)), np.empty((1, n))
-    for i in range(index(m)):
-        p[i, 0], p[i, 1], z[i] = logistic(-z[i]), logistic(z[i]), 0.0
-    add_scores(A, step, z)
-    for i in range(index(m)):
-        moved[0, 0, i] = -z[i] * held[i] / weights[i] if weights[i] else 0.0
-        residual[i] *= residual[i]
-    divergence, _ = move_rows(p, y, weights, z[:0], moved)
-    sums(A, moved[0, 0], step)
-    square_sums(A, residual, squares)
+        z, start, length, trials = start, z, 1.0, 0
+    # 4. The certificate, with q moved by that last step. Each q - p is kept below p (1 - p), so
+    # q is a probability, and KL(q ‖ p) is at most (q - p)² / p (1 - p).
+    scores(A, step, offset[:0], z)
+    divergence = 0.0
+    for i in lanes(m):
+        most = MOST_LOST * curvature[i]
+        z[i] = change = maximum(-maximum(z[i] * held[i], -most), -most)
+        divergence += where(most > 0.0, change * (change / curvature[i]), 0.0)
+    sums(A, z, step)
     parts = z[:0], z[:0], z[:0]
     if nonsmooth is not None:
         parts = nonsmooth
     for j in range(index(n)):
         pull = math.copysign(parts[0][j], theta[j]) if len(parts[0]) and theta[j] else 0.0
-        miss = gradient[j] + step[j] + pull
-        rounding = ROUNDING * math.sqrt(squares[j]) if not ridge[j] and squares[j] < 1e300 else 0.0
-        u[0, j] = ridge[j] * theta[j] + pull - (miss - min(max(miss, -rounding), rounding))
-    gap, _ = penalty_gap(theta.reshape(1, n), u, 1.0, ridge, *parts)
-    return steps, hessians, divergence + gap
+        miss, squares = gradient[j] + step[j] + pull, 0.0
+        for i in lanes(0 if ridge[j] else m):
+            term = residual[i] * A[j, i]
+            squares += term * term
+        rounding = ROUNDING * math.sqrt(total(squares)) if total(squares) < 1e300 else 0.0
+        u[j] = ridge[j] * theta[j] + pull - (miss - min(max(miss, -rounding), rounding))
+        gradient[j], target[j] = theta[j], u[j]  # as the matrices that `penalty_gap` takes
+    gap, _ = penalty_gap(per_column[:1], per_column[2:], 1.0, ridge, *parts)
+    for i in lanes(m):
+        residual[i] += z[i]
+    return steps, hessians, total(divergence) + gap, total(divergence)

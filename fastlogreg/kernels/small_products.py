@@ -1,85 +1,53 @@
-"""Products with A, the transpose of (1, X - centre), for a problem that stays in cache.
+"""Products with A, a copy of the transpose of (1, X - centre) that stays in cache.
 
-A is either a dense copy, so that every inner loop runs down the rows, or `InPlace`.
+Every inner loop runs down the rows of X, so that it is fast however few the columns are.
 """
 
-from typing import Any, NamedTuple
+from fastlogreg.kernels.compiler import Array, loop
+from fastlogreg.kernels.simd import row_sums
+from fastlogreg.kernels.slices import lanes, runs
 
-import numpy as np
-
-from fastlogreg.kernels import storage
-from fastlogreg.kernels.compiler import Array, dispatched, index, loop
-
-
-class InPlace(NamedTuple):
-    X: Array  # in any storage
-    centre: Array
-    one: float  # the intercept's column, which is 0 if there is no intercept
-
-
-def is_copy(A: Any) -> bool:
-    """Of a type, at compile time."""
-    return hasattr(A, "layout")
-
-
-def scores_of_copy(A: Array, theta: Array, z: Array) -> None:
-    for j in range(index(len(A))):
-        weight = theta[j]
-        for i in range(index(len(z))):
-            z[i] += weight * A[j, i]
-
-
-def scores_in_place(A: InPlace, theta: Array, z: Array) -> None:
-    intercept = A.one * theta[0]
-    for i in range(index(len(z))):
-        z[i] += intercept
-    storage.add_scores(A.X, A.centre, theta[1:], z)
-
-
-def sums_of_copy(A: Array, per_row: Array, out: Array) -> None:
-    """Four rows of A at once share each load."""
-    last = index(len(out) - 1)
-    for a in range(index(0), index(len(out)), index(4)):
-        b, c, d = min(a + index(1), last), min(a + index(2), last), min(a + index(3), last)
-        sa = sb = sc = sd = 0.0
-        for i in range(index(len(per_row))):
-            x = per_row[i]
-            sa, sb, sc, sd = sa + A[a, i] * x, sb + A[b, i] * x, sc + A[c, i] * x, sd + A[d, i] * x
-        out[a], out[b], out[c], out[d] = sa, sb, sc, sd
-
-
-def sums_in_place(A: InPlace, per_row: Array, out: Array) -> None:
-    start_sums(A.one, per_row, out)
-    storage.add_gradient(A.X, A.centre, per_row, out[1:])
-
-
-def squares_of_copy(A: Array, per_row: Array, out: Array) -> None:
-    for j in range(index(len(A))):
-        total = 0.0
-        for i in range(index(len(per_row))):
-            total += per_row[i] * A[j, i] * A[j, i]
-        out[j] = total
-
-
-def squares_in_place(A: InPlace, per_row: Array, out: Array) -> None:
-    start_sums(A.one, per_row, out)
-    ones = np.empty(len(A.centre))
-    for j in range(index(len(ones))):
-        ones[j] = 1.0
-    storage.add_squares(A.X, A.centre, ones, per_row, out[1:])
+CHUNK = 512  # rows of X that stay in a near cache while every pair of columns uses them
 
 
 @loop
-def start_sums(one: float, per_row: Array, out: Array) -> None:
-    total = 0.0
-    for i in range(index(len(per_row))):
-        total += per_row[i]
-    for j in range(index(len(out))):
-        out[j] = 0.0
-    out[0] = one * total
+def scores(A: Array, theta: Array, offset: Array, z: Array) -> None:
+    """z = θᵀA + offset"""
+    for i in runs(len(z)):
+        score = 0.0
+        for j in range(len(A)):
+            score += theta[j] * A[j, i]
+        z[i] = score + (offset[i] if len(offset) else 0.0)
 
 
-# z += θᵀA, out = A · per_row, and out = A² · per_row
-add_scores = dispatched(lambda A, *_: scores_of_copy if is_copy(A) else scores_in_place)
-sums = dispatched(lambda A, *_: sums_of_copy if is_copy(A) else sums_in_place)
-square_sums = dispatched(lambda A, *_: squares_of_copy if is_copy(A) else squares_in_place)
+@loop
+def sums(A: Array, per_row: Array, out: Array) -> None:
+    """out = A · per_row"""
+    for j in lanes(len(A)):
+        terms = 0.0
+        for i in lanes(len(per_row)):
+            terms += A[j, i] * per_row[i]
+        out[j] = row_sums(terms)
+
+
+@loop
+def upper_hessian(A: Array, curvature: Array, ridge: Array, H: Array) -> None:
+    """The upper triangle of A · diag(curvature) · Aᵀ plus the ridge. Two rows share each load."""
+    n, m = A.shape
+    for a in range(n):
+        for k in lanes(n):
+            H[a, k] = 0.0
+        H[a, a] = ridge[a]
+    for first in range(0, m, CHUNK):
+        for a in range(0, n, 2):
+            b, part, corner = min(a + 1, n - 1), A[a:, first:], H[:, a:]
+            bend = curvature[first : first + CHUNK]
+            for k in lanes(n - a):
+                upper = lower = 0.0
+                for i in lanes(len(bend)):
+                    x = part[k, i]
+                    upper += x * (bend[i] * part[0, i])
+                    lower += x * (bend[i] * part[b - a, i])
+                corner[a, k] += row_sums(upper)
+                if b > a:
+                    corner[b, k] += row_sums(lower)

@@ -33,8 +33,9 @@ from fastlogreg.kernels.slices import RUN
     NEXT_BLOCK,
     PATIENCE,  # how many more times the idle helpers, between them, will look for a call
     RETIRED,  # how many have ever run out of patience
+    LEADING,  # whether a leader is in its kernel, which may make many calls. Helpers then stay.
     TEAM_SIZE,
-) = range(0, 56, 8)
+) = range(0, 64, 8)
 CALL = VACANT + 1  # the address of the leader's arguments, which begin with that of an entry point
 LOOKS = 1000  # the patience of each helper, which lasts for a few tenths of a millisecond
 IS_HELPER = -1
@@ -160,7 +161,7 @@ def help_out(team: Array) -> None:
         if vacant and swap_if(team, VACANT, vacant, vacant - 1) == vacant:
             repeat_call(team[CALL])
             add(team, FINISHED, 1)
-        elif add(team, PATIENCE, -1) > 0:
+        elif read(team, LEADING) or add(team, PATIENCE, -1) > 0:
             give_way()
         else:
             add(team, RETIRED, 1)

@@ -2,9 +2,8 @@
 
 import math
 
-import numpy as np
-
 from fastlogreg.kernels.compiler import Array, index, kernel, loop
+from fastlogreg.kernels.slices import runs
 
 
 @kernel
@@ -36,19 +35,18 @@ def hold(R: Array, j: int) -> None:
 @loop
 def factorise(H: Array) -> bool:
     """Cholesky's method, in place on the upper triangle. False unless H is well conditioned."""
-    squares = np.empty(len(H))
-    for i in range(index(len(H))):
-        squares[i] = H[i, i]
-    for i in range(index(len(H))):
-        if not (H[i, i] > 1e-6 * squares[i] and 1e-200 < H[i, i] < 1e200):
+    for i in range(len(H)):
+        square, corner = H[i, i], H[:, i:]
+        for k in runs(len(H) - i):
+            left = corner[i, k]
+            for j in range(i):
+                left -= corner[j, 0] * corner[j, k]
+            corner[i, k] = left
+        if not (H[i, i] > 1e-6 * square and 1e-200 < H[i, i] < 1e200):
             return False
         inverse = 1 / math.sqrt(H[i, i])
-        for k in range(i, index(len(H))):
-            H[i, k] *= inverse
-        for j in range(i + index(1), index(len(H))):
-            share = H[i, j]
-            for k in range(j, index(len(H))):
-                H[j, k] -= share * H[i, k]
+        for k in runs(len(H) - i):
+            corner[i, k] *= inverse
     return True
 
 

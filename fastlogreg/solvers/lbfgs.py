@@ -6,79 +6,89 @@ such updates to a vector, without forming a matrix (Liu and Nocedal, 1989).
 """
 
 import operator
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from fastlogreg.kernels.newton import discriminant_stretch
-from fastlogreg.kernels.vectors import add_then_dot, differences
+from fastlogreg.kernels.vectors import differences, through_pairs
 from fastlogreg.objective.objective import Point
 from fastlogreg.solvers.preconditioners.base import Preconditioner
 from fastlogreg.sources.block_sizes import blocks_for
-from fastlogreg.sources.threads import fold
+from fastlogreg.sources.threads import fold, together
 
-NO_MASK = np.empty(0, bool)
+LEAST_BLOCK, MOST_BLOCKS = 2**14, 256  # parameters in a thread's share of a vector, and shares
+
+
+def memory_for(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `through_pairs` takes it. With very many parameters, each pair costs as much as a pass."""
+    count = 10 if size < 2**13 else 5 if size < 2**20 else 3
+    blocks = min(size // LEAST_BLOCK, MOST_BLOCKS) or 1
+    return np.empty((count, 2, size)), np.empty(count), np.empty(count + blocks)
 
 
 class LBFGS:
     def __init__(self, size: int, n_jobs: int | None) -> None:
-        # With very many parameters, remembering a step costs as much as a pass.
-        self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque(
-            maxlen=10 if size < 2**15 else 6 if size < 2**20 else 3
-        )
-        self.blocks, self.n_jobs = blocks_for(size, 3), n_jobs
+        self.size, self.n_jobs = size, n_jobs
+        self.memory: tuple[np.ndarray, ...] = ()  # allocated at the first pair
+        self.start = self.stop = 0  # the numbers of the pairs in use
         self.solve: Callable[[np.ndarray], np.ndarray] | None = None
         self.uses, self.gamma = 0, 1.0
         self.last: Point | None = None
 
+    @property
+    def is_empty(self) -> bool:
+        return self.start == self.stop
+
+    def forget(self) -> None:
+        self.start = self.stop
+
     def observe(self, point: Point) -> None:
         if self.last and self.last is not point:
+            pairs, products, _ = self.memory = self.memory or memory_for(self.size)
             old, new = ((at.theta.ravel(), at.gradient.ravel()) for at in (self.last, point))
-            pair = np.empty((2, point.theta.size))
-            sy = fold(partial(differences, old, new, pair), self.blocks, self.n_jobs, operator.add)
-            self.pairs.append((pair[0], pair[1], sy))
+            task = partial(differences, old, new, pairs[slot := self.stop % len(pairs)])
+            products[slot] = fold(task, blocks_for(self.size, 3), self.n_jobs, operator.add)
+            self.start, self.stop = max(self.start, self.stop + 1 - len(pairs)), self.stop + 1
         self.last = point
 
     def direction(
         self,
         gradient: np.ndarray,
         solve: Callable[[np.ndarray], np.ndarray],
-        mask: np.ndarray = NO_MASK,
+        mask: np.ndarray | None = None,
     ) -> np.ndarray:
         """-H · gradient, where H began as `solve`. With a mask, among those parameters alone."""
-        pairs, flat_mask = list(self.pairs), mask.ravel()
-        if len(mask):
-            pairs = [(s, masked := y * flat_mask, float(s @ masked)) for s, y, _ in pairs]
-        pairs = [pair for pair in pairs if pair[2] > 1e-300]
-        if not pairs:
-            return -solve(gradient)
-
-        def update(v: np.ndarray, share: float, added: np.ndarray, other: np.ndarray) -> float:
-            task = partial(add_then_dot, v.ravel(), share, added, other, flat_mask)
-            return float(fold(task, self.blocks, self.n_jobs, operator.add))
-
-        # Each update of v also finds the product that the next one needs.
-        v, alphas, share, added = -gradient, list[float](), 0.0, pairs[-1][0]
-        for s, y, sy in reversed(pairs):
-            alphas.append(update(v, share, added, s) / sy)
-            share, added = -alphas[-1], y
-        update(v, share, added, added)
+        v = np.negative(gradient, order="C")
+        if self.is_empty:
+            return solve(v)
+        pairs, products, spare = self.memory
+        threads = len(spare) - len(pairs), 3 * self.size * len(pairs), self.n_jobs
+        given = self.memory, self.start, self.stop, mask if mask is None else mask.ravel()
+        together(through_pairs, *threads, v.ravel(), *given, True)
+        slots = (number % len(pairs) for number in reversed(range(self.start, self.stop)))
+        if (slot := next((slot for slot in slots if products[slot] > 1e-300), None)) is None:
+            return solve(v)
         # The preconditioner is rescaled to the curvature that the last step met. That costs a
         # solve and changes slowly, so after its first few steps it is not done every time.
-        s, y, sy = pairs[-1]
         self.uses, self.solve = self.uses + 1 if solve == self.solve else 0, solve
         if self.uses < 3 or self.uses % 3 == 0:
-            expected = np.vdot(y, solve(y.reshape(v.shape)))
-            self.gamma = sy / expected if expected > 1e-300 else 1.0
-        v = solve(v)
+            y = pairs[slot, 1].reshape(v.shape)
+            y = y if mask is None else y * mask
+            expected = np.vdot(y, solve(y))
+            self.gamma = products[slot] / expected if expected > 1e-300 else 1.0
+        v = np.ascontiguousarray(solve(v))
         v *= self.gamma
-        share = 0.0
-        for s, y, sy in pairs:
-            share, added = alphas.pop() - update(v, share, added, y) / sy, s
-        update(v, share, added, added)
+        together(through_pairs, *threads, v.ravel(), *given, False)
         return v
+
+
+def discriminant_stretch(explained: float) -> float:
+    """Newton's step from w = 0 is a least-squares fit, and too short.
+
+    Dividing it by 1 - R² gives the linear discriminant, which is usually much nearer.
+    """
+    return 1 / (1 - explained) if 0 < explained < 0.75 else 1.0
 
 
 class QuasiNewton:

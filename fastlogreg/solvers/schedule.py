@@ -126,7 +126,7 @@ class Schedule:
         if has_failed and whole:
             whole.plan(math.nan)  # which takes a larger sample than the last
         if has_failed or passes > 10:
-            self._memory.pairs.clear()
+            self._memory.forget()
             self._has_failed, self.budget = True, min(4 * self.budget, 1e15)
             self.rung = self._affordable(self.budget, self.rung)
             return True

@@ -1,92 +1,186 @@
-"""Small problems, where Python's own time would be most of a fit's."""
+"""Fits in one compiled call, for problems where Python's own time would be much of the fit's."""
 
 import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlogreg.kernels.newton import newton
-from fastlogreg.kernels.small_products import InPlace
+from fastlogreg.kernels.quasi_newton import SPARE, SQUARES, quasi_newton
+from fastlogreg.objective.curvature import Curvature
 from fastlogreg.objective.objective import Objective, Point
+from fastlogreg.solvers import costs
+from fastlogreg.solvers.certificate import DualPoint
 from fastlogreg.solvers.convergence import PROMISE, Answer, Outcome, Tolerance
-from fastlogreg.solvers.costs import row_time
+from fastlogreg.solvers.lbfgs import memory_for
 from fastlogreg.solvers.newton import Progress
+from fastlogreg.solvers.schedule import FIRST_BUDGET
+from fastlogreg.sources.base import Array, Block
 from fastlogreg.sources.memory import MemoryRows
+from fastlogreg.sources.threads import together
 
-MOST_WORK, MOST_ROWS, MOST_STEPS = 2e7, 30_000, 40  # work is rows · columns²
-# For conjugate gradients, in the units of `costs.py`: the time of one product, and of them all.
-MOST_PRODUCT_TIME = {True: 3e5, False: 7e5}  # dense rows, sparse ones
-MOST_TOTAL_TIME = 4e7
+# For Newton's method. Its work is rows · columns².
+MOST_WORK = {True: 5e7, False: 2e7}  # dense rows, sparse ones
+MOST_ROWS, MOST_STEPS = 30_000, 40
+FEW_COLUMNS = 101  # more than this need as many rows
+# For L-BFGS. Times are in the units of `costs.py`.
+MOST_PASS_TIME = {True: 1e7, False: 1e8}
+LEAST_SAMPLED_TIME, ROWS_PER_COLUMN = 1e6, 300  # beyond both, a sample of the rows is quicker
+PARAMETER_TIME = 20  # in a step
+GENERAL_STEPS, GENERAL_TIME = 30, 1.5e7  # the general solver takes at least both of these
+NEWTON_HESSIANS, GENERAL_HESSIANS = 5, 2  # and each solver builds about this many
+STEPS_PER_ROOT = 7  # L-BFGS takes this many steps times the root of the condition number
+FEWEST_STEPS = 8  # that are worth trying, or worth keeping
+
+
+class Run(NamedTuple):
+    steps: int
+    hessians: int
+    gap: float
+    dual: DualPoint | None = None
+
+
+class KeptDual(DualPoint):
+    """A kernel has already moved the rows, so `p` gives their weighted q - y."""
+
+    def in_block(self, block: Block) -> tuple[Array, float, float]:
+        return (None, self.p(block), None), self.divergence, self.least_probability
+
+
+def kernel_first(
+    otherwise: Callable[..., Answer],
+    objective: Objective,
+    start: np.ndarray | None,
+    tolerance: Tolerance,
+    progress: Progress,
+    budget: float = FIRST_BUDGET,
+) -> Answer:
+    """Try each kernel that suits. If none proves an answer, go on `otherwise`."""
+    for method, room in kernels_for(objective, tolerance, progress.max_iter):
+        theta = objective.null_model()[0] if start is None else start.copy()
+        steps, hessians, gap, dual = method(objective, tolerance, theta, values := np.empty(room))
+        is_proved = gap < math.inf and gap <= tolerance.allowed(values.item(steps - 1))
+        if is_proved or (method is by_lbfgs and steps >= FEWEST_STEPS):
+            start, progress.iterations = theta, progress.iterations + hessians
+            for value in values[: steps - (not is_proved)].tolist():
+                progress.record(value)
+        if is_proved:
+            point = Point(theta, value, theta, 0.0, None)
+            return Answer(theta, Outcome.CONVERGED, point, max(gap, 0.0) / value, dual)
+    return otherwise(objective, start, tolerance, progress, budget)
+
+
+def kernels_for(
+    objective: Objective, tolerance: Tolerance, max_iter: int
+) -> Iterator[tuple[Callable[..., Run], int]]:
+    """Those to try in turn, and the steps that each may take."""
+    if not may_use_kernels(objective):
+        return
+    can_factorise = suits_factorising(objective)
+    # L-BFGS gives no digits beyond the promise, and does not count its diagonals as it goes.
+    is_usual = tolerance.step == math.inf and tolerance.relative >= PROMISE
+    if is_usual and max_iter > FEWEST_STEPS and suits_lbfgs(objective):
+        steps = int(stronger_time(objective, can_factorise) / step_time(objective))
+        if steps >= FEWEST_STEPS:
+            yield by_lbfgs, steps
+    if can_factorise and max_iter:
+        yield by_newton, min(MOST_STEPS, max_iter)
 
 
 def is_small(objective: Objective) -> bool:
-    return suits_factorising(objective) or suits_conjugate_gradients(objective)
+    """Whether a kernel suits it so well that a path gains nothing from the general solver."""
+    return may_use_kernels(objective) and (
+        suits_factorising(objective)
+        or (step_time(objective) < LEAST_SAMPLED_TIME and suits_lbfgs(objective))
+    )
+
+
+def may_use_kernels(objective: Objective) -> bool:
+    return objective.shape[0] == 1 and isinstance(objective.source, MemoryRows)
 
 
 def suits_factorising(objective: Objective) -> bool:
-    (outputs, columns), m = objective.shape, objective.source.shape[0]
-    most_columns = 101 if objective.penalty.nonsmooth else max(m, 101)
-    is_little = m <= MOST_ROWS and m * columns**2 <= MOST_WORK and columns <= most_columns
-    return outputs == 1 and objective.source.is_in_memory and is_little
+    columns, m = objective.shape[1], objective.source.shape[0]
+    is_little = m <= MOST_ROWS and m * columns**2 <= MOST_WORK[objective.source.is_dense]
+    return is_little and columns <= max(m + 1, FEW_COLUMNS)
 
 
-def suits_conjugate_gradients(objective: Objective) -> bool:
-    (outputs, columns), source = objective.shape, objective.source
-    is_ridge = outputs == 1 and objective.has_minimum and not objective.penalty.nonsmooth
-    is_little = columns > 101 and product_time(objective) <= MOST_PRODUCT_TIME[source.is_dense]
-    return is_ridge and source.is_in_memory and is_little
+def suits_lbfgs(objective: Objective) -> bool:
+    source, (m, n), time = objective.source, objective.source.shape, step_time(objective)
+    if objective.penalty.nonsmooth or time > MOST_PASS_TIME[source.is_dense]:
+        return False
+    if time > LEAST_SAMPLED_TIME and (m > ROWS_PER_COLUMN * n or source.categories):
+        return False
+    return objective.has_minimum and n <= m * source.entries  # else empty columns are dropped first
 
 
-def product_time(objective: Objective) -> float:
-    return objective.source.shape[0] * row_time(objective) + 8 * objective.shape[1]
+def step_time(objective: Objective) -> float:
+    m, n = objective.source.shape
+    return m * costs.row_time(objective) + PARAMETER_TIME * n
 
 
-def solve_small(
-    objective: Objective, start: np.ndarray | None, tolerance: Tolerance, progress: Progress
-) -> Answer | None:
-    """None if the problem is not small, or the kernel cannot prove its answer."""
-    if not is_small(objective):
-        return None
+def stronger_time(objective: Objective, can_factorise: bool) -> float:
+    """Of the method that would take over from L-BFGS, which may therefore take as long."""
+    m, n = objective.source.shape
+    if can_factorise:
+        return NEWTON_HESSIANS * (m + n) * n * n * costs.MULTIPLY_TIME
+    is_dense = objective.source.is_dense
+    partial = costs.span_cost(objective) if is_dense else costs.deflation_cost(objective, 128)
+    hessian = min(costs.cholesky_cost(objective, m), partial) * costs.pass_time(objective)
+    return general_time(objective) + GENERAL_HESSIANS * hessian
+
+
+def general_time(objective: Objective) -> float:
+    return GENERAL_STEPS * step_time(objective) + GENERAL_TIME
+
+
+def by_newton(
+    objective: Objective, tolerance: Tolerance, theta: np.ndarray, values: np.ndarray
+) -> Run:
     source, centre, penalty = objective.source, objective.centre, objective.penalty
     assert isinstance(source, MemoryRows)
-    m, (y, _, weights, offset, *_) = source.shape[0], source.targets
-    A: np.ndarray | InPlace
-    if suits_factorising(objective):
-        A, first = np.empty((len(centre) + 1, m)), int(not objective.fit_intercept)
-        A[0] = 1
-        np.subtract((source.X if source.is_dense else source.X.toarray()).T, centre[:, None], A[1:])
-        if not objective.has_minimum and (np.abs(A[1:]).max(axis=1) < 1e-11 * np.abs(centre)).any():
-            return None  # a column that is constant but for rounding
-        A, H = A[first:], np.empty((len(A) - first,) * 2)
-        accuracy = min(tolerance.step, 1e-7, tolerance.polish**0.5)
-    elif tolerance.relative < PROMISE:
-        return None
-    else:
-        A, first, H = (
-            InPlace(source.stored, centre, 1.0 * objective.fit_intercept),
-            0,
-            np.empty((0, 0)),
-        )
-        accuracy = min(tolerance.relative, 10 * tolerance.polish)
-    theta = objective.null_model()[0] if start is None else start.copy()
-    values = np.empty(min(MOST_STEPS, progress.max_iter))
-    steps, hessians, gap = newton(
-        A,
-        y.astype(float),
-        np.ones(m) if weights is None else np.array(weights),
-        np.zeros(m) if offset is None else np.array(offset[0]),
-        penalty.ridge[first:],
+    (m, n), first = source.shape, int(not objective.fit_intercept)
+    A = np.empty((n + 1, m))
+    A[0] = 1
+    np.subtract((source.X if source.is_dense else source.X.toarray()).T, centre[:, None], A[1:])
+    if not objective.has_minimum and (np.abs(A[1:]).max(axis=1) < 1e-11 * np.abs(centre)).any():
+        return Run(0, 0, math.inf)  # a column that is constant but for rounding
+    residuals, u = np.empty((1, m)), np.zeros((1, n + 1))
+    steps, hessians, gap, divergence = newton(
+        A[first:],
+        *(source.y, source.weights, source.single_offset, penalty.ridge[first:]),
         penalty.nonsmooth and tuple(part[first:] for part in penalty.nonsmooth.parts),
-        H,
-        accuracy,
-        0 if len(H) else int(MOST_TOTAL_TIME / product_time(objective)),
-        theta[0, first:],
-        values,
+        min(tolerance.step, 1e-7, tolerance.polish**0.5),
+        *(theta[0, first:], values, residuals[0], u[0, first:]),
     )
-    if not (gap < math.inf and gap <= tolerance.allowed(values[steps - 1])):
-        return None
-    progress.iterations += hessians
-    for value in values[:steps].tolist():
-        progress.record(value)
-    return Answer(
-        theta, Outcome.CONVERGED, Point(theta, value, theta, 0.0, None), max(gap, 0.0) / value
+    if not penalty.nonsmooth:
+        return Run(steps, hessians, gap)
+
+    def kept(block: Block) -> Array:  # for a working set, whose other columns need their u too
+        return residuals[:, block.rows]
+
+    dual = KeptDual(Curvature(objective, A[:, 0], kept), kept, theta[None], u, divergence)
+    return Run(steps, hessians, gap, dual)
+
+
+def by_lbfgs(
+    objective: Objective, tolerance: Tolerance, theta: np.ndarray, values: np.ndarray
+) -> Run:
+    source, n = objective.source, objective.shape[1]
+    assert isinstance(source, MemoryRows)
+    # Factors that dense columns share slow L-BFGS, and the general solver removes them cheaply.
+    steps = general_time(objective) / step_time(objective) if source.is_dense else math.inf
+    rows = source.stored, source.y, source.weights, source.single_offset
+    run = together(
+        quasi_newton,
+        *(source.team_blocks, source.work * GENERAL_STEPS, source.n_jobs),
+        np.empty((source.team_blocks, SQUARES * n + SPARE)),
+        (*rows, objective.centre, np.ones(n - 1)),
+        objective.penalty.ridge,
+        bool(objective.fit_intercept),
+        (tolerance.allowed(1.0), tolerance.polish),
+        (steps / STEPS_PER_ROOT) ** 2,
+        *(memory_for(n), theta[0], values),
     )
+    return Run(*run)

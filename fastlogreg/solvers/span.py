@@ -15,7 +15,7 @@ from fastlogreg.solvers.convergence import Answer, Outcome, Tolerance
 from fastlogreg.solvers.costs import span_cost
 from fastlogreg.solvers.newton import Progress
 from fastlogreg.solvers.schedule import FIRST_BUDGET
-from fastlogreg.solvers.small import solve_small
+from fastlogreg.solvers.small import kernel_first
 from fastlogreg.solvers.start import descend
 from fastlogreg.sources.memory import MemoryRows
 from fastlogreg.sources.sparse import SparseRows
@@ -43,8 +43,7 @@ class Span(NamedTuple):
     ) -> Answer:
         if start is not None:
             start = np.column_stack([start[:, 0], self.inward(start[:, 1:])])
-        fit = self.objective, start, tolerance, progress
-        answer = solve_small(*fit) or descend(*fit, budget)
+        answer = kernel_first(descend, self.objective, start, tolerance, progress, budget)
         theta = np.column_stack([answer.theta[:, 0], self.outward(answer.theta[:, 1:])])
         return Answer(theta, answer.outcome, answer.point, answer.gap)
 
@@ -61,15 +60,22 @@ def has_span(objective: Objective) -> bool:
 
 
 def solve_in_span(
-    objective: Objective, start: np.ndarray | None, tolerance: Tolerance, progress: Progress
+    objective: Objective,
+    start: np.ndarray | None,
+    tolerance: Tolerance,
+    progress: Progress,
+    budget: float,
 ) -> Answer:
     source = objective.source
     if isinstance(source, SparseRows):  # only a relabelling, so its certificate is the same
-        return sparse_span(objective, source).solve(start, tolerance, progress)
+        return sparse_span(objective, source).solve(start, tolerance, progress, budget)
     assert isinstance(source, MemoryRows)
     if objective.has_minimum and (cost := span_cost(objective)) > WORTH_STEPPING:
         progress.most_steps = len(progress.values) + cost
-        answer, progress.most_steps = descend(objective, start, tolerance, progress), math.inf
+        answer, progress.most_steps = (
+            descend(objective, start, tolerance, progress, budget),
+            math.inf,
+        )
         if answer.outcome is Outcome.CONVERGED:
             return answer
         start = answer.theta
@@ -79,8 +85,7 @@ def solve_in_span(
     answer = span.solve(start, near, progress, math.inf if is_single else 5 * FIRST_BUDGET)
     if answer.outcome is Outcome.SEPARATED:
         return answer
-    fit = objective, answer.theta, tolerance, progress
-    return solve_small(*fit) or descend(*fit)
+    return kernel_first(descend, objective, answer.theta, tolerance, progress)
 
 
 def on_basis(objective: Objective, source: MemoryRows, ridge: np.ndarray) -> Objective:

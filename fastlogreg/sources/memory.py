@@ -68,6 +68,11 @@ class MemoryRows(Source):
         return "C"
 
     @property
+    def single_offset(self) -> np.ndarray:
+        """For two classes. It is empty if there is none."""
+        return self.offset[0] if len(self.offset) else NO_WEIGHTS
+
+    @property
     def work(self) -> float:
         """What a pass costs for each output, in cells of a dense array."""
         return self.shape[0] * (self.entries + ROW_TIME)
@@ -123,7 +128,6 @@ class MemoryRows(Source):
     ) -> tuple[float, np.ndarray, float]:
         gradient = np.empty(coef.shape if with_gradient else (1, 1))
         blocks = self.team_blocks if stop - start == self.shape[0] else 1
-        offset = self.offset[0] if len(self.offset) else NO_WEIGHTS
         loss, gradient[0, 0], total_curvature = together(
             two_classes.sweep,
             blocks,
@@ -131,7 +135,7 @@ class MemoryRows(Source):
             self.n_jobs,
             np.empty((blocks, gradient.size + two_classes.SPARE)),
             *(self.stored, self.y, coef[0, 1:], coef.item(0), gradient[0, 1:], 1, start, stop),
-            *(centre, self.weights, offset, sampling),
+            *(centre, self.weights, self.single_offset, sampling),
         )
         return loss, gradient if with_gradient else NO_GRADIENT, total_curvature
 

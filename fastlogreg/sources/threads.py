@@ -199,6 +199,8 @@ def together(kernel: Any, blocks: int, work: float, n_jobs: int | None, *argumen
                 for _ in range(absent):
                     shared.pool_for(threads).submit(team.help_out, board)
                     shared.helpers_sent += 1
-        result = kernel(board, *arguments)
-        shared.last_pass = perf_counter()
-        return result
+        try:
+            board[team.LEADING] = 1
+            return kernel(board, *arguments)
+        finally:
+            board[team.LEADING], shared.last_pass = 0, perf_counter()

@@ -47,9 +47,9 @@ class OWLQN:
             wanted = theta + self.memory.direction(slope, partial(hessian.solve, mask=moves), moves)
             target = np.clip(wanted, lower, upper)
             target += hessian.response(target - wanted)
-            if np.vdot(slope, target - theta) < 0 or not self.memory.pairs:
+            if np.vdot(slope, target - theta) < 0 or self.memory.is_empty:
                 break
-            self.memory.pairs.clear()
+            self.memory.forget()
         if len(theta) > 1:  # steps would crawl along this shift, which has no curvature
             target = hessian.curvature.objective.penalty.shifted(target)
         return np.asarray(target - theta)

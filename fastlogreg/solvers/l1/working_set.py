@@ -19,7 +19,9 @@ from fastlogreg.solvers.costs import pass_time
 from fastlogreg.solvers.newton import Progress, minimise
 from fastlogreg.solvers.preconditioners.base import Hessian
 from fastlogreg.solvers.schedule import FIRST_BUDGET
+from fastlogreg.solvers.small import kernel_first
 from fastlogreg.solvers.start import begin
+from fastlogreg.sources.memory import MemoryRows
 
 FIRST_COLUMNS = {True: 128, False: 4096}  # dense columns, sparse ones
 NEAR_ENTERING = 0.85  # of the L1 penalty: with this slope a column may enter
@@ -41,6 +43,17 @@ class WorkingSet:
 
     def narrowed(self, theta: np.ndarray) -> np.ndarray:
         return theta.take(self.columns, axis=1)
+
+    def descend(
+        self,
+        narrow: Objective,
+        start: np.ndarray,
+        tolerance: Tolerance,
+        progress: Progress,
+        budget: float,
+    ) -> Answer:
+        point, schedule = begin(narrow, start, tolerance, budget, may_sample=tolerance.is_rough)
+        return minimise(point, schedule, WorkingSetTest(narrow, tolerance, self), progress)
 
     def checked(self, answers: Sequence[Answer], Cs: Sequence[float]) -> list[Answer]:
         """Fits to the set at each C, as answers to the wide problem. One read serves them all."""
@@ -107,21 +120,24 @@ def solve_on_working_sets(
         progress.record((point := objective.evaluate(theta).checked()).value)
         u = -point.gradient
 
+    spent = pass_time(objective)  # a hard fit starts each set with the Hessian that it has paid for
+
     def fit(columns: np.ndarray, C: float, near: Tolerance) -> tuple[Answer, int]:
-        nonlocal theta, u
+        nonlocal theta, u, spent
         subset, inner = WorkingSet(objective, columns), replace(progress, iterations=0, values=[])
-        budget = FIRST_BUDGET + pass_time(objective) / pass_time(subset.objective)
-        narrow = subset.objective.over(C)
-        point, schedule = begin(
-            narrow, subset.narrowed(theta), near, budget, may_sample=near.is_rough
-        )
-        part = minimise(point, schedule, WorkingSetTest(narrow, near, subset), inner)
+        budget = FIRST_BUDGET + spent / (time := pass_time(subset.objective))
+        given = subset.objective.over(C), subset.narrowed(theta), near, inner, budget
+        is_here = isinstance(objective.source, MemoryRows)  # where a kernel leaves its residuals
+        part = kernel_first(subset.descend, *given) if is_here else subset.descend(*given)
         (answer,) = subset.checked([part], [C])
         assert answer.dual
-        theta, u = answer.theta, answer.dual.u
+        theta, u, spent = answer.theta, answer.dual.u, spent + len(inner.values) * time
         progress.iterations = max(progress.iterations, inner.iterations)
         progress.values += inner.values[1:] * (C == 1)
         return answer, subset.count_missing(u)
+
+    def is_proved(answer: Answer) -> bool:
+        return answer.gap * answer.point.value <= tolerance.allowed(answer.point.value)
 
     # 1. Pass through stronger penalties.
     for C in stronger_first(nonsmooth, u) if start is None else []:
@@ -133,6 +149,8 @@ def solve_on_working_sets(
         if has_all:
             break
         answer, missing = fit(columns, 1.0, ROUGH)
+        if is_proved(answer) and not missing:  # a kernel is exact even when it need not be
+            return answer
         is_rough = answer.point.value < value * (1 - 1e-4) and missing > len(columns) / 4
         value = answer.point.value
     # 3. Fit exactly. From here the set only grows, so this ends.
@@ -143,9 +161,8 @@ def solve_on_working_sets(
         columns = choose(violation, is_dense)[0]
         answer, missing = fit(columns, 1.0, tolerance)
         is_cut_short = answer.outcome in (Outcome.OUT_OF_STEPS, Outcome.STUCK)
-        is_proved = answer.gap * answer.point.value <= tolerance.allowed(answer.point.value)
         has_ended = answer.gap >= 0 or answer.outcome is Outcome.SEPARATED  # rough fits have no gap
-        if is_cut_short or is_proved or (has_ended and not missing):
+        if is_cut_short or is_proved(answer) or (has_ended and not missing):
             return answer
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogreg.kernels.vectors import eliminate
+from fastlogreg.kernels.vectors import LEAST_BOOST, eliminate, ridge_boost
 from fastlogreg.objective.curvature import Curvature, fitted
 from fastlogreg.objective.factor import factorise
 from fastlogreg.solvers.preconditioners.base import Preconditioner
@@ -25,7 +25,6 @@ from fastlogreg.sources.base import Array, Block
 from fastlogreg.sources.block_sizes import blocks_for
 from fastlogreg.sources.threads import fold
 
-LEAST_BOOST, WIDE_BOOST = 2, 5  # see `ridge_boost`
 DAMPING = 1e-7  # above the rounding of W, which is float32
 UNSEEN = 1e-16  # the curvature of a column that has none
 PROBES, STRONG = 24, 4  # directions tried, and how many times its diagonal a factor must have
@@ -65,7 +64,7 @@ class Deflation(Preconditioner):
         groups = [(levels.start + 1, levels.stop + 1) for levels in categories if len(levels) > 1]
         for start, stop in groups:
             left[:, start:stop] = squares[:, start:stop]
-        boost, ridge = ridge_boost(curvature, left), curvature.ridge
+        boost, ridge = boost_for(curvature, left), curvature.ridge
         self.squares = np.add(squares, ridge, out=squares)
         np.maximum(left, least, out=left)
         left += boost * ridge
@@ -142,23 +141,13 @@ class Deflation(Preconditioner):
         return [W.reshape(outputs, count, columns), inner, squares]
 
 
-def ridge_boost(curvature: Curvature, diagonal: np.ndarray) -> float:
-    """How many times the ridge counts in D.
-
-    With more columns than rows, most directions change no score and have only the ridge's
-    curvature. An uneven D sends steps far along them, and the way back is slow. So the ridge is
-    raised towards H's mean eigenvalue, without its longest columns, which evens D out.
-    """
+def boost_for(curvature: Curvature, diagonal: np.ndarray) -> float:
+    """The `ridge_boost` of a few of the columns. Categories are exact, and need none."""
     source, stride = curvature.objective.source, 1 + diagonal.shape[1] // 2000
     if diagonal.shape[1] <= source.shape[0] or source.categories:
         return LEAST_BOOST
     stiffness = diagonal[:, ::stride].mean(axis=0) / curvature.ridge[::stride]
-    stiffness = np.sort(stiffness[(stiffness > 0) & (stiffness < np.inf)])
-    spare_per_row = len(stiffness) * stride / source.shape[0] - 1
-    if spare_per_row <= 0:
-        return LEAST_BOOST
-    usual = np.minimum(stiffness, stiffness[len(stiffness) * 99 // 100]).mean()
-    return float(LEAST_BOOST + WIDE_BOOST * spare_per_row * usual)
+    return float(ridge_boost(stiffness, source.shape[0] / stride))
 
 
 def on_columns(
