@@ -12,6 +12,7 @@ from typing import Any
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
 from numba.core.sigutils import normalize_signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -85,11 +86,20 @@ class WhileCompiling(event.Listener):
 event.register("numba:compile", WhileCompiling())
 
 
+class Kernel(CPUDispatcher):
+    """Another kernel calls it as a `loop`, which spares compiling it for Python too."""
+
+    @property
+    def _numba_type_(self) -> Any:
+        return _body(self.py_func)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """A loop that Python calls. It releases the GIL, so a thread pool can run many at once."""
     function.__qualname__ += f"_{_VERSION:08x}"
     compiled = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS | options)
     if compiled is not function:  # as it is with NUMBA_DISABLE_JIT
+        compiled.__class__ = Kernel
         with suppress(RuntimeError):  # no writable folder for the cache
             compiled._cache = RepairingCache(function)
     return compiled

@@ -5,9 +5,8 @@
 
 import math
 
-import numpy as np
-
 from fastlogreg.kernels.compiler import Array, index, kernel, loop
+from fastlogreg.kernels.slices import scratch
 from fastlogreg.kernels.triangles import hold, solve
 
 
@@ -53,24 +52,28 @@ def newton_descent(
     """
     l1, lower, upper = nonsmooth
     count, gain = len(variables), 0.0
-    pull, step, room, kink = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    for k, j in enumerate(variables):
-        pull[k] = slope[j] + math.copysign(l1[j], x[j])
+    work = scratch(7, count)
+    pull, step, room, kink, spare = work[0], work[1], work[2], work[3], work[4:]
+    for k in range(count):
+        pull[k] = slope[variables[k]] + math.copysign(l1[variables[k]], x[variables[k]])
     while True:
         for k in range(count):
             step[k] = -pull[k] if is_free[k] else 0.0
         solve(R, step)
         fall = 0.0
-        for k, j in enumerate(variables):
+        for k in range(len(variables)):
+            j = variables[k]
             kink[k] = upper[j] if step[k] > 0 else lower[j]
             if l1[j] > 0 and x[j] * step[k] < 0 and x[j] * kink[k] < 0:
                 kink[k] = 0.0
             room[k] = (kink[k] - x[j]) / step[k] if abs(step[k]) > 0 else math.inf
             fall -= pull[k] * step[k]
-        share = follow(H, variables, pull, step.copy(), room.copy())
+            spare[0, k], spare[1, k], spare[2, k] = step[k], room[k], -pull[k]
+        share = follow(H, variables, pull, spare[0], spare[1], spare[2])
         gain += fall * share / 2
         has_stopped = False
-        for k, j in enumerate(variables):
+        for k in range(len(variables)):
+            j = variables[k]
             if room[k] <= share:
                 x[j], is_free[k], has_stopped = kink[k], False, True
                 hold(R, k)
@@ -81,21 +84,21 @@ def newton_descent(
 
 
 @loop
-def follow(H: Array, variables: Array, pull: Array, step: Array, room: Array) -> float:
+def follow(H: Array, variables: Array, pull: Array, step: Array, room: Array, push: Array) -> float:
     """Go along a Newton step, leaving each variable behind once the share `room` of it is taken.
 
-    Returns the share at which the quadratic stops falling, and keeps `pull` its gradient.
+    `push` is H · step. Returns the share at which the quadratic stops falling, and keeps `pull`
+    its gradient. Spoils the last three.
     """
-    push, share, lowest = np.empty(len(pull)), 0.0, 1.0
-    for k in range(len(pull)):
-        push[k] = -pull[k]  # H · step
+    share, lowest = 0.0, 1.0
     while len(room):
         first = 0
         for k in range(len(room)):
             first = k if room[k] < room[first] else first
         end, slope, bend = min(lowest, room[first]), 0.0, 0.0
         left, step[first] = step[first], 0.0
-        for k, j in enumerate(variables):
+        for k in range(len(variables)):
+            j = variables[k]
             pull[k] += (end - share) * push[k]
             push[k] -= left * H[variables[first], j]
             slope += pull[k] * step[k]

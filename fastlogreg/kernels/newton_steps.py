@@ -10,9 +10,10 @@ import numpy as np
 
 from fastlogreg.kernels.compiler import Array, dispatched
 from fastlogreg.kernels.coordinates import coordinate_descent, is_active, newton_descent
+from fastlogreg.kernels.slices import scratch
 from fastlogreg.kernels.triangles import add_product, factorise, solve
 
-MOST_ROUNDS = 20
+MOST_ROUNDS, FIRST_SWEEPS = 20, 3
 
 
 def by_cholesky(
@@ -31,28 +32,32 @@ def by_active_set(
     H: Array, is_new: bool, nonsmooth: Array, theta: Array, gradient: Array, step: Array
 ) -> bool:
     """The proximal step, as in `solvers/l1/quadratic.py` but with a new factor in each round."""
-    n = len(step)
-    x, slope, R = np.empty(n), np.empty(n), np.empty((n, n))
-    variables, is_free = np.empty(n, np.int64), np.empty(n, np.bool_)
+    n, work = len(step), scratch(2, len(step))
+    x, slope, variables, masks = work[0], work[1], np.empty(n, np.int64), np.empty(2 * n, np.bool_)
     for j in range(n):
-        x[j], slope[j], variables[j], is_free[j] = theta[j], gradient[j], j, False
+        x[j], slope[j], masks[j] = theta[j], gradient[j], False
         H[j, j] = H[j, j] or 1.0  # any curvature will do for a column of zeros
-        for k in range(j):
+        for k in range(j if is_new else 0):
             H[j, k] = H[k, j]
-    coordinate_descent(H, slope, x, nonsmooth, is_free, 3)
-    for _ in range(MOST_ROUNDS):
+    for number in range(MOST_ROUNDS):
+        # After the first round, coordinate descent only lets weights enter.
+        entering = coordinate_descent(H, slope, x, nonsmooth, masks, 1 if number else FIRST_SWEEPS)
+        if number and not entering:
+            break
+        count = 0
         for j in range(n):
-            is_free[j], step[j] = is_active(x, nonsmooth, j), x[j]
-            for k in range(j + 1):
-                R[j, k], R[k, j] = 0.0, H[j, k] if is_free[j] and is_free[k] else 1.0 * (j == k)
+            variables[count], step[j], masks[n + j] = j, x[j], True
+            count += is_active(x, nonsmooth, j)
+        R = scratch(count, count)
+        for a in range(count):
+            for b in range(count):
+                R[a, b] = H[variables[a], variables[b]] if b >= a else 0.0
         if not factorise(R):
             return False
-        newton_descent(H, R, variables, is_free, slope, x, nonsmooth)
+        newton_descent(H, R, variables[:count], masks[n:], slope, x, nonsmooth)
         for j in range(n):
-            step[j] = x[j] - step[j]
+            step[j], masks[j] = x[j] - step[j], is_active(x, nonsmooth, j)
         add_product(H, step, slope)
-        if not coordinate_descent(H, slope, x, nonsmooth, is_free, 1):
-            break
     for j in range(n):
         step[j] = theta[j] - x[j]
     return True

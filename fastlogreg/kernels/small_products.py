@@ -12,32 +12,35 @@ CHUNK = 512  # rows of X that stay in a near cache while every pair of columns u
 
 @loop
 def scores(A: Array, theta: Array, offset: Array, z: Array) -> None:
-    """z = θᵀA + offset"""
-    for i in runs(len(z)):
-        score = 0.0
-        for j in range(len(A)):
-            score += theta[j] * A[j, i]
-        z[i] = score + (offset[i] if len(offset) else 0.0)
+    """z = θ · A + offset, where θ has the rows of its outputs end to end."""
+    n, m = A.shape
+    for k in range(len(z)):
+        for i in runs(m):
+            score = 0.0
+            for j in range(n):
+                score += theta[k * n + j] * A[j, i]
+            z[k, i] = score + (offset[k, i] if len(offset) else 0.0)
 
 
 @loop
 def sums(A: Array, per_row: Array, out: Array) -> None:
-    """out = A · per_row"""
-    for j in lanes(len(A)):
-        terms = 0.0
-        for i in lanes(len(per_row)):
-            terms += A[j, i] * per_row[i]
-        out[j] = row_sums(terms)
+    """out = per_row · Aᵀ, with its rows end to end."""
+    n, m = A.shape
+    for k in range(len(per_row)):
+        for j in lanes(n):
+            terms = 0.0
+            for i in lanes(m):
+                terms += A[j, i] * per_row[k, i]
+            out[k * n :][j] = row_sums(terms)
 
 
 @loop
-def upper_hessian(A: Array, curvature: Array, ridge: Array, H: Array) -> None:
-    """The upper triangle of A · diag(curvature) · Aᵀ plus the ridge. Two rows share each load."""
+def upper_products(A: Array, curvature: Array, H: Array) -> None:
+    """The upper triangle of A · diag(curvature) · Aᵀ. Two of its rows share each load."""
     n, m = A.shape
     for a in range(n):
         for k in lanes(n):
             H[a, k] = 0.0
-        H[a, a] = ridge[a]
     for first in range(0, m, CHUNK):
         for a in range(0, n, 2):
             b, part, corner = min(a + 1, n - 1), A[a:, first:], H[:, a:]

@@ -3,7 +3,7 @@
 import math
 
 from fastlogreg.kernels.compiler import Array, index, kernel, loop
-from fastlogreg.kernels.slices import runs
+from fastlogreg.kernels.slices import runs, scratch
 
 
 @kernel
@@ -25,8 +25,9 @@ def add_square(R: Array, v: Array, sign: float) -> bool:
 @kernel
 def hold(R: Array, j: int) -> None:
     """Update R to what it would be if row and column j of H were the identity's."""
-    row = R[j].copy()
+    row = scratch(1, len(R))[0]
     for k in range(len(R)):
+        row[k] = R[j, k]
         R[j, k] = R[k, j] = 0.0
     R[j, j], row[j] = 1.0, 0.0
     add_square(R, row, 1.0)

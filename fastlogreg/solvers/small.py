@@ -20,7 +20,7 @@ from fastlogreg.sources.base import Array, Block
 from fastlogreg.sources.memory import MemoryRows
 from fastlogreg.sources.threads import together
 
-# For Newton's method. Its work is rows · columns².
+# For Newton's method. Its work is rows · columns², and for many classes that for each pair.
 MOST_WORK = {True: 5e7, False: 2e7}  # dense rows, sparse ones
 MOST_ROWS, MOST_STEPS = 30_000, 40
 FEW_COLUMNS = 101  # more than this need as many rows
@@ -75,7 +75,7 @@ def kernels_for(
     objective: Objective, tolerance: Tolerance, max_iter: int
 ) -> Iterator[tuple[Callable[..., Run], int]]:
     """Those to try in turn, and the steps that each may take."""
-    if not may_use_kernels(objective):
+    if not isinstance(objective.source, MemoryRows):
         return
     can_factorise = suits_factorising(objective)
     # L-BFGS gives no digits beyond the promise, and does not count its diagonals as it goes.
@@ -90,25 +90,28 @@ def kernels_for(
 
 def is_small(objective: Objective) -> bool:
     """Whether a kernel suits it so well that a path gains nothing from the general solver."""
-    return may_use_kernels(objective) and (
+    return isinstance(objective.source, MemoryRows) and (
         suits_factorising(objective)
         or (step_time(objective) < LEAST_SAMPLED_TIME and suits_lbfgs(objective))
     )
 
 
-def may_use_kernels(objective: Objective) -> bool:
-    return objective.shape[0] == 1 and isinstance(objective.source, MemoryRows)
-
-
 def suits_factorising(objective: Objective) -> bool:
-    columns, m = objective.shape[1], objective.source.shape[0]
-    is_little = m <= MOST_ROWS and m * columns**2 <= MOST_WORK[objective.source.is_dense]
+    (outputs, columns), m = objective.shape, objective.source.shape[0]
+    work = m * columns**2
+    if outputs > 1:
+        if objective.penalty.nonsmooth or not objective.has_minimum:
+            return False
+        work = outputs**2 * columns * (m * (columns + 8) + outputs * columns**2) * 3 / 4
+    is_little = m <= MOST_ROWS and work <= MOST_WORK[objective.source.is_dense]
     return is_little and columns <= max(m + 1, FEW_COLUMNS)
 
 
 def suits_lbfgs(objective: Objective) -> bool:
     source, (m, n), time = objective.source, objective.source.shape, step_time(objective)
-    if objective.penalty.nonsmooth or time > MOST_PASS_TIME[source.is_dense]:
+    if objective.shape[0] > 1 or objective.penalty.nonsmooth:
+        return False
+    if time > MOST_PASS_TIME[source.is_dense]:
         return False
     if time > LEAST_SAMPLED_TIME and (m > ROWS_PER_COLUMN * n or source.categories):
         return False
@@ -146,14 +149,16 @@ def by_newton(
     np.subtract((source.X if source.is_dense else source.X.toarray()).T, centre[:, None], A[1:])
     if not objective.has_minimum and (np.abs(A[1:]).max(axis=1) < 1e-11 * np.abs(centre)).any():
         return Run(0, 0, math.inf)  # a column that is constant but for rounding
-    residuals, u = np.empty((1, m)), np.zeros((1, n + 1))
+    flat, ridge = theta[:, first:].flatten(), penalty.ridge[first:]
+    residuals, u = np.empty((len(theta), m)), np.zeros(theta.shape)
     steps, hessians, gap, divergence = newton(
-        A[first:],
-        *(source.y, source.weights, source.single_offset, penalty.ridge[first:]),
+        *(A[first:], source.y, source.weights, source.offset, source.many),
+        np.tile(ridge, len(theta)) if source.many else ridge,
         penalty.nonsmooth and tuple(part[first:] for part in penalty.nonsmooth.parts),
         min(tolerance.step, 1e-7, tolerance.polish**0.5),
-        *(theta[0, first:], values, residuals[0], u[0, first:]),
+        *(flat, values, residuals, u.ravel()[-len(flat) :]),
     )
+    theta[:, first:] = flat.reshape(len(theta), -1)
     if not penalty.nonsmooth:
         return Run(steps, hessians, gap)
 
