@@ -1,5 +1,6 @@
 """Whole processes, from start to exit: the first after installing, and later ones."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import fastlogreg
 from bench.formats import SMALL_SCRIPT
 
 pytestmark = pytest.mark.own_processes
@@ -44,6 +46,8 @@ def time_process(benchmark, pytestconfig, tmp_path, job):
     if job not in QUICK and not pytestconfig.getoption("full"):
         pytest.skip("only with --full")
     benchmark.group = benchmark.extra_info["job"] = job
+    # Installing a package writes its bytecode, which a checkout may lack.
+    compileall.compile_dir(Path(fastlogreg.__file__).parent, quiet=1)
     options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "capture_output": True}
     # The first round has no compiled code. The report takes the best of the rest for later runs.
     return lambda *words: benchmark.pedantic(

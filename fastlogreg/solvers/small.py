@@ -98,7 +98,7 @@ def is_small(objective: Objective) -> bool:
 
 def suits_factorising(objective: Objective) -> bool:
     (outputs, columns), m = objective.shape, objective.source.shape[0]
-    work = m * columns**2
+    work: float = m * columns**2
     if outputs > 1:
         if objective.penalty.nonsmooth or not objective.has_minimum:
             return False

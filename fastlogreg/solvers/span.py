@@ -51,12 +51,15 @@ class Span(NamedTuple):
 def has_span(objective: Objective) -> bool:
     """Whether one is worth finding."""
     source, (m, n) = objective.source, objective.source.shape
-    if objective.penalty.nonsmooth or not source.is_in_memory or source.categories or n <= 100:
+    if objective.penalty.nonsmooth or not source.is_in_memory or n <= 100:
         return False
     if source.is_dense:
         penalised = np.count_nonzero(objective.penalty.ridge)
         return bool(penalised > 1.5 * m + 2 * (n - penalised) if penalised else n > m)
-    return objective.has_minimum and math.prod(objective.shape) > m * source.entries / 4
+    if not objective.has_minimum or math.prod(objective.shape) <= m * source.entries / 4:
+        return False
+    is_hollow = type(source) is SparseRows and n > 4 * m * source.entries  # most columns are empty
+    return is_hollow or not source.categories
 
 
 def solve_in_span(
@@ -95,10 +98,17 @@ def on_basis(objective: Objective, source: MemoryRows, ridge: np.ndarray) -> Obj
 
 def sparse_span(objective: Objective, source: SparseRows) -> Span:
     """Without the empty columns, and with those that only one row has merged into one."""
-    basis = source.row_basis(can_merge=bool(np.ptp(objective.penalty.ridge[1:]) == 0))
-    rows = transposed_if_quicker(SparseRows(source.X @ basis, source.targets, source.n_jobs))
-    narrow = on_basis(objective, rows, objective.penalty.ridge[1:] @ basis**2)
-    return Span(narrow, lambda w: w @ basis, lambda v: v @ basis.T)
+    ridge = objective.penalty.ridge[1:]
+    used, basis, X = source.row_basis(can_merge=bool(ridge.min() == ridge.max()))
+    rows = transposed_if_quicker(SparseRows(X, source.targets, source.n_jobs))
+
+    def weights_of(v: np.ndarray) -> np.ndarray:
+        w = np.zeros((len(v), len(ridge)))
+        w[:, used] = v[:, basis.indices] * basis.data  # each column has one place in the basis
+        return w
+
+    narrow = on_basis(objective, rows, np.bincount(basis.indices, ridge[used] * basis.data**2))
+    return Span(narrow, lambda w: w[:, used] @ basis, weights_of)
 
 
 def dense_span(objective: Objective, source: MemoryRows) -> Span:

@@ -101,26 +101,31 @@ class SparseRows(MemoryRows):
         (X := self.X.copy()).sum_duplicates()
         return SparseRows(X, self.targets, self.n_jobs, self.first_row)
 
-    def row_basis(self, can_merge: bool) -> Any:
+    def row_basis(self, can_merge: bool) -> tuple[np.ndarray, Any, Any]:
         """Orthonormal columns whose span holds every row. There are often far fewer than X has.
 
-        Empty columns go, and those that only one row has become one column for that row.
+        Empty columns go, and those that only one row has become one column for that row. Returns
+        the numbers of the columns that are not empty, the basis in those, and X in the basis.
         """
-        X, n = self.X, self.shape[1]
-        counts = np.bincount(X.indices[: X.nnz], minlength=n)
-        is_lone = (counts == 1) & can_merge
-        entries = np.flatnonzero(is_lone[X.indices[: X.nnz]])
+        X, is_used = self.X, np.zeros(self.shape[1], bool)
+        data, indices = X.data[: X.nnz], X.indices[: X.nnz]
+        is_used[indices] = is_used[0] = True  # so that there is a column even if X is empty
+        used, renumbered = is_used.nonzero()[0], np.empty(self.shape[1], indices.dtype)
+        renumbered[used] = np.arange(len(used))
+        indices = renumbered.take(indices)
+        counts = np.bincount(indices, minlength=len(used))
+        entries = np.flatnonzero(((counts == 1) & can_merge).take(indices))
         # Others would be lost in their own squares, or are for the first pass to complain of.
-        entries = entries[abs(np.log10(abs(X.data[entries].astype(float)))) < 100]
-        lone, values = X.indices[entries], X.data[entries].astype(float)
+        entries = entries[abs(np.log10(abs(data[entries].astype(float)))) < 100]
+        lone, values = indices[entries], data[entries].astype(float)
         owners = np.unique(np.searchsorted(X.indptr, entries, "right"), return_inverse=True)[1]
-        counts[0] += 1  # so that there is a column even if X is empty
-        counts[lone] = 0
-        shared = counts.nonzero()[0]
-        lengths = np.sqrt(np.bincount(owners, values**2))
-        places = np.append(shared, lone), np.append(np.arange(len(shared)), len(shared) + owners)
-        shares = np.append(np.ones(len(shared)), values / lengths[owners])
-        return sparse.csr_array((shares, places), (n, len(shared) + len(lengths)))
+        is_shared, lengths = np.ones(len(used), bool), np.sqrt(np.bincount(owners, values**2))
+        is_shared[lone] = False
+        places, shares, first = np.cumsum(is_shared) - 1, np.ones(len(used)), len(used) - len(lone)
+        places[lone], shares[lone] = first + owners, values / lengths[owners]
+        shape, kind = (len(used), first + len(lengths)), indices.dtype
+        basis = sparse.csr_array((shares, places.astype(kind), np.arange(len(used) + 1, dtype=kind)), shape)
+        return used, basis, sparse.csr_array((data, indices, X.indptr), (X.shape[0], len(used))) @ basis
 
     def _stored(self) -> by_entries.Csr:
         X, unsigned = self.X, f"u{self.X.indices.itemsize}"
