@@ -12,7 +12,7 @@ from fastlogreg.data.problem import Problem
 from fastlogreg.objective.objective import Objective
 from fastlogreg.objective.penalty import Penalty
 from fastlogreg.solvers.convergence import Tolerance
-from fastlogreg.solvers.small import by_lbfgs
+from fastlogreg.solvers.small import by_lbfgs, by_newton
 from tests import hostile
 from tests.barrier import Judge
 from tests.truth import objective, optimum, parameters, random_data, table_t, unpenalised
@@ -66,6 +66,18 @@ def test_the_compiled_lbfgs_bounds_its_gap_wherever_it_stops(form, has_intercept
     best = optimum(X, y, 0.02, weights, has_intercept)
     value, least = (objective(X, y, at, 0.02, weights) for at in (found, best))
     assert 0 < value - least <= run.gap <= aim * value
+
+
+@pytest.mark.parametrize("has_intercept", [True, False])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_compiled_newton_proves_the_true_minimum(classes, has_intercept):
+    (X, y), weights = random_data(300, 9, classes), np.random.default_rng(1).lognormal(size=300)
+    problem, penalty = Problem.of(Data(X, y, weights), None), Penalty.of(9, C=30)
+    task = Objective.of(problem.source, problem.class_weights, penalty, has_intercept)
+    run = by_newton(task, Tolerance(step=1e-9), theta := np.zeros(task.shape), np.empty(40))
+    found = np.column_stack(task.coefficients(theta)[::-1])
+    assert 0 <= run.gap < 1e-12
+    np.testing.assert_allclose(found, optimum(X, y, 30, weights, has_intercept), atol=1e-8)
 
 
 def test_there_is_no_gap_without_a_convex_minimum():

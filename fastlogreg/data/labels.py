@@ -56,8 +56,8 @@ def declared_order(y: Any) -> list[Any]:
 
 def two_classes(y: np.ndarray, n_jobs: int | None) -> Labels | None:
     """The usual case without sorting y, or None if y turns out to be another."""
-    start = y[:1024] if (y[:1024] != y[0]).any() else y
-    classes = y.take([0, (start != y[0]).argmax()])
+    other = (y[:1024] != y[0]).argmax() or (y != y[0]).argmax()
+    classes = y.take((0, other))
     classes.sort()
     if not classes[0] < classes[1]:
         return None
@@ -65,12 +65,11 @@ def two_classes(y: np.ndarray, n_jobs: int | None) -> Labels | None:
 
     def count(start: int, stop: int) -> np.ndarray:
         part = y[start:stop]
-        is_second[start:stop] = part == classes[1]
-        firsts = np.count_nonzero(part == classes[0])
-        return np.array([firsts, np.count_nonzero(is_second[start:stop])])
+        is_second[start:stop] = matches = part == classes[1]
+        return np.array([np.count_nonzero(part == classes[0]), np.count_nonzero(matches)])
 
     counts = fold(count, blocks_for(len(y), 2), n_jobs, np.add)
-    return Labels(classes, is_second.view(np.uint8), counts) if counts.sum() == len(y) else None
+    return Labels(classes, is_second.view(np.uint8), counts) if sum(counts) == len(y) else None
 
 
 def any_classes(y: Array) -> Labels:
@@ -122,13 +121,13 @@ def check_classes(classes: np.ndarray, y: np.ndarray) -> None:
             classes, y = classes.astype(float), y.astype(float)
         except (TypeError, ValueError):
             raise ValueError(f"Unknown label type: {type(classes[0]).__name__}.") from None
-    if classes.dtype.kind == "f":
+    if classes.dtype.kind == "f" and not all(float(c).is_integer() for c in classes.tolist()):
         if not np.isfinite(classes).all():
             refuse_missing(~np.isfinite(y))
-        if (fractions := classes[classes % 1 != 0]).size:
-            raise ValueError(
-                f"Unknown label type: continuous. y must hold classes, but has {fractions[0]}."
-            )
+        fraction = classes[classes % 1 != 0][0]
+        raise ValueError(
+            f"Unknown label type: continuous. y must hold classes, but has {fraction}."
+        )
 
 
 def check_count(classes: np.ndarray) -> None:

@@ -92,14 +92,12 @@ class Problem:
         return [terms[j] for j in to_table_order(self.schema, is_named).nonzero()[0]]
 
     def checked(self) -> "Problem":
+        if np.count_nonzero(self.class_weights) > 1:
+            return self
         present = self.classes[self.class_weights > 0].tolist()
         if not present:
             raise ValueError("Every row has a weight of zero.")
-        if len(present) == 1:
-            raise ValueError(
-                f"There is only one class, {present[0]!r}, among the rows with weight."
-            )
-        return self
+        raise ValueError(f"There is only one class, {present[0]!r}, among the rows with weight.")
 
     def with_class_weight(self, class_weight: Any) -> "Problem":
         """A class with no weight gets a trace of it, so that its intercept is finite."""
@@ -109,7 +107,7 @@ class Problem:
             source = self.source.retargeted(lambda block: by_class(block.targets, factors))
             problem = replace(self, source=source, class_weights=factors * self.class_weights)
         totals = problem.checked().class_weights
-        if totals.all():
+        if np.count_nonzero(totals) == len(totals):
             return problem
         trace = 1e-14 * totals.sum() / self.source.shape[0] * (totals == 0)
         return problem.retargeted(lambda b: b.targets._replace(weights=b.weights + trace[b.y]))

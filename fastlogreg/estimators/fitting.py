@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -57,6 +57,7 @@ RULES: dict[str, tuple[Any, str]] = {
         (lambda flag: flag in (True, False), "True or False"),
     ),
 }
+MOST_UNLIMITED = 2**15  # cells
 L1_RATIOS = {"l1": 1.0, "l2": 0.0}
 
 
@@ -92,10 +93,15 @@ def problem_for(data: Data, reading: Reading) -> Problem:
 
 
 @contextmanager
-def opened(data: Data, reading: Reading) -> Iterator[Problem]:
-    """The problem, ready to be solved."""
+def opened(data: Data, reading: Reading, only_solves: bool = False) -> Iterator[Problem]:
+    """The problem, ready to be solved.
+
+    Limiting BLAS takes a sixth of a tiny fit's time, so a caller that `only_solves` a small array
+    leaves it to `solve`, which needs it only if the kernels fail.
+    """
+    is_tiny = only_solves and type(data.X) is np.ndarray and data.X.size <= MOST_UNLIMITED
     # Trial steps may overflow; the solver sees that in the totals.
-    with serial_blas(), np.errstate(all="ignore"):
+    with nullcontext() if is_tiny else serial_blas(), np.errstate(all="ignore"):
         problem = problem_for(data, reading)
         if problem is not data.X and reading.classes is None:  # else the fit has warned of them
             warn_of([*problem.notes, *unsorted_classes(problem)])

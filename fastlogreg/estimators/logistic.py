@@ -153,7 +153,8 @@ class LogisticRegression(Predictor):
         if self.penalty is None and self.C not in (1, np.inf):
             warn(UserWarning("Setting penalty=None will ignore the C and l1_ratio parameters."))
         progress = Progress(self.max_iter, print if self.verbose else None)
-        with opened(Data(X, y, sample_weight, offset, trials), self._first_reading()) as problem:
+        data = Data(X, y, sample_weight, offset, trials)
+        with opened(data, self._first_reading(), only_solves=not self.firth) as problem:
             objective = self._objective(problem.with_class_weight(self.class_weight))
             start = theta_for(self, problem, objective) if self.warm_start else None
             answer = (solve_firth if self.firth else solve)(objective, self.tol, start, progress)

@@ -61,7 +61,7 @@ class Objective:
     @cached_property
     def has_minimum(self) -> bool:
         """Whether it is sure to, whatever the rows."""
-        return not self.penalty.is_free[1:].any()
+        return not np.count_nonzero(self.penalty.is_free[1:])
 
     @cached_property
     def commonest(self) -> int:

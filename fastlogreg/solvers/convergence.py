@@ -49,7 +49,7 @@ class Tolerance:
     @classmethod
     def of(cls, objective: Objective, tol: float) -> "Tolerance":
         (m, n), gap = objective.source.shape, PROMISE * min(tol / DEFAULT_TOL, 1) ** 2
-        is_free = objective.penalty.is_free.all()
+        is_free = np.count_nonzero(objective.penalty.is_free) == n + 1
         polish = math.inf
         if m * n <= 10**6 or tol < DEFAULT_TOL:  # people read these digits, and steps cost little
             polish = gap * (1e-10 if is_free else 1e-2 if tol >= DEFAULT_TOL else 1e-5)

@@ -15,7 +15,6 @@ from fastlogreg.solvers.certificate import DualPoint
 from fastlogreg.solvers.convergence import PROMISE, Answer, Outcome, Tolerance
 from fastlogreg.solvers.lbfgs import memory_for
 from fastlogreg.solvers.newton import Progress
-from fastlogreg.solvers.schedule import FIRST_BUDGET
 from fastlogreg.sources.base import Array, Block
 from fastlogreg.sources.memory import MemoryRows
 from fastlogreg.sources.threads import together
@@ -54,7 +53,6 @@ def kernel_first(
     start: np.ndarray | None,
     tolerance: Tolerance,
     progress: Progress,
-    budget: float = FIRST_BUDGET,
 ) -> Answer:
     """Try each kernel that suits. If none proves an answer, go on `otherwise`."""
     for method, room in kernels_for(objective, tolerance, progress.max_iter):
@@ -68,7 +66,7 @@ def kernel_first(
         if is_proved:
             point = Point(theta, value, theta, 0.0, None)
             return Answer(theta, Outcome.CONVERGED, point, max(gap, 0.0) / value, dual)
-    return otherwise(objective, start, tolerance, progress, budget)
+    return otherwise(objective, start, tolerance, progress)
 
 
 def kernels_for(

@@ -6,18 +6,24 @@ from fastlogreg.objective.objective import Objective
 from fastlogreg.solvers.convergence import PROMISE, Answer, Outcome, Tolerance
 from fastlogreg.solvers.l1.working_set import solve_on_working_sets, suits_working_sets
 from fastlogreg.solvers.newton import Progress
-from fastlogreg.solvers.schedule import FIRST_BUDGET
 from fastlogreg.solvers.small import kernel_first
 from fastlogreg.solvers.span import has_span, solve_in_span
 from fastlogreg.solvers.start import descend
 from fastlogreg.sources.base import PROBE_ROWS, Block, Targets
+from fastlogreg.sources.threads import serial_blas
 
 OUTLIER = 1e12  # times a column's usual distance from its centre
 
 
 def solve(objective: Objective, tol: float, start: np.ndarray | None, progress: Progress) -> Answer:
-    tolerance = Tolerance.of(objective, tol)
-    answer = kernel_first(by_shape, objective, start, tolerance, progress)
+    return kernel_first(in_general, objective, start, Tolerance.of(objective, tol), progress)
+
+
+@serial_blas()
+def in_general(
+    objective: Objective, start: np.ndarray | None, tolerance: Tolerance, progress: Progress
+) -> Answer:
+    answer = by_shape(objective, start, tolerance, progress)
     if answer.outcome is Outcome.STUCK:
         # A huge value can block the way to a minimum at which its row is fitted perfectly.
         progress.iterations = 0
@@ -30,16 +36,12 @@ def solve(objective: Objective, tol: float, start: np.ndarray | None, progress: 
 
 
 def by_shape(
-    objective: Objective,
-    start: np.ndarray | None,
-    tolerance: Tolerance,
-    progress: Progress,
-    budget: float = FIRST_BUDGET,
+    objective: Objective, start: np.ndarray | None, tolerance: Tolerance, progress: Progress
 ) -> Answer:
     if suits_working_sets(objective):
         return solve_on_working_sets(objective, start, None, tolerance, progress)
     route = solve_in_span if has_span(objective) else descend
-    return route(objective, start, tolerance, progress, budget)
+    return route(objective, start, tolerance, progress)
 
 
 def without_outliers(objective: Objective) -> Objective:
@@ -60,9 +62,7 @@ def without_aliased(
 ) -> Answer:
     """No step moves a redundant column's coefficient, but the start may have given it one."""
     theta, factor = answer.theta, answer.factor
-    if not factor:
-        return answer
-    if objective.has_minimum or objective.penalty.nonsmooth:
+    if objective.has_minimum or objective.penalty.nonsmooth or not factor:
         return answer._replace(factor=None)
     relative = theta - theta[objective.commonest] if len(theta) > 1 else theta
     if not relative.take(factor.aliased).any():

@@ -43,7 +43,8 @@ class Span(NamedTuple):
     ) -> Answer:
         if start is not None:
             start = np.column_stack([start[:, 0], self.inward(start[:, 1:])])
-        answer = kernel_first(descend, self.objective, start, tolerance, progress, budget)
+        general = partial(descend, budget=budget)
+        answer = kernel_first(general, self.objective, start, tolerance, progress)
         theta = np.column_stack([answer.theta[:, 0], self.outward(answer.theta[:, 1:])])
         return Answer(theta, answer.outcome, answer.point, answer.gap)
 
@@ -63,22 +64,15 @@ def has_span(objective: Objective) -> bool:
 
 
 def solve_in_span(
-    objective: Objective,
-    start: np.ndarray | None,
-    tolerance: Tolerance,
-    progress: Progress,
-    budget: float,
+    objective: Objective, start: np.ndarray | None, tolerance: Tolerance, progress: Progress
 ) -> Answer:
     source = objective.source
     if isinstance(source, SparseRows):  # only a relabelling, so its certificate is the same
-        return sparse_span(objective, source).solve(start, tolerance, progress, budget)
+        return sparse_span(objective, source).solve(start, tolerance, progress)
     assert isinstance(source, MemoryRows)
     if objective.has_minimum and (cost := span_cost(objective)) > WORTH_STEPPING:
         progress.most_steps = len(progress.values) + cost
-        answer, progress.most_steps = (
-            descend(objective, start, tolerance, progress, budget),
-            math.inf,
-        )
+        answer, progress.most_steps = descend(objective, start, tolerance, progress), math.inf
         if answer.outcome is Outcome.CONVERGED:
             return answer
         start = answer.theta

@@ -55,8 +55,11 @@ class MemoryRows(Source):
             NO_OFFSET if targets.offset is None else frozen(np.ascontiguousarray(targets.offset))
         )
         self.many = True if targets.classes > 2 else None
-        self.blocks = self._blocks()
         self._copied: tuple[np.ndarray, Any] | None = None  # some columns, and their numbers
+
+    @cached_property
+    def blocks(self) -> list[tuple[int, int]]:
+        return self._blocks()
 
     @property
     def by_rows(self) -> bool:
@@ -310,7 +313,7 @@ class MemoryRows(Source):
         weighted = None if weights is None or weights.all() else weights.nonzero()[0]
         m = m if weighted is None else len(weighted)
         count = min(count, m)
-        rows = np.arange(1, 2 * count, 2) * m // (2 * count)
+        rows = np.arange(m, 2 * count * m, 2 * m or 1) // (2 * count or 1)
         return rows if weighted is None else weighted[rows]
 
     def _gather(self, numbers: np.ndarray, axis: int) -> Any:

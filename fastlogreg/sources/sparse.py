@@ -124,8 +124,14 @@ class SparseRows(MemoryRows):
         places, shares, first = np.cumsum(is_shared) - 1, np.ones(len(used)), len(used) - len(lone)
         places[lone], shares[lone] = first + owners, values / lengths[owners]
         shape, kind = (len(used), first + len(lengths)), indices.dtype
-        basis = sparse.csr_array((shares, places.astype(kind), np.arange(len(used) + 1, dtype=kind)), shape)
-        return used, basis, sparse.csr_array((data, indices, X.indptr), (X.shape[0], len(used))) @ basis
+        basis = sparse.csr_array(
+            (shares, places.astype(kind), np.arange(len(used) + 1, dtype=kind)), shape
+        )
+        return (
+            used,
+            basis,
+            sparse.csr_array((data, indices, X.indptr), (X.shape[0], len(used))) @ basis,
+        )
 
     def _stored(self) -> by_entries.Csr:
         X, unsigned = self.X, f"u{self.X.indices.itemsize}"

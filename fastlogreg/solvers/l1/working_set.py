@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -120,15 +121,16 @@ def solve_on_working_sets(
         progress.record((point := objective.evaluate(theta).checked()).value)
         u = -point.gradient
 
-    spent = pass_time(objective)  # a hard fit starts each set with the Hessian that it has paid for
+    spent = pass_time(objective)  # each set may start with a Hessian that takes this long
 
     def fit(columns: np.ndarray, C: float, near: Tolerance) -> tuple[Answer, int]:
         nonlocal theta, u, spent
         subset, inner = WorkingSet(objective, columns), replace(progress, iterations=0, values=[])
-        budget = FIRST_BUDGET + spent / (time := pass_time(subset.objective))
-        given = subset.objective.over(C), subset.narrowed(theta), near, inner, budget
-        is_here = isinstance(objective.source, MemoryRows)  # where a kernel leaves its residuals
-        part = kernel_first(subset.descend, *given) if is_here else subset.descend(*given)
+        time = pass_time(subset.objective)
+        route = partial(subset.descend, budget=FIRST_BUDGET + spent / time)
+        if isinstance(objective.source, MemoryRows):  # beside the residuals that a kernel leaves
+            route = partial(kernel_first, route)
+        part = route(subset.objective.over(C), subset.narrowed(theta), near, inner)
         (answer,) = subset.checked([part], [C])
         assert answer.dual
         theta, u, spent = answer.theta, answer.dual.u, spent + len(inner.values) * time
