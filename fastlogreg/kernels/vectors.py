@@ -75,8 +75,8 @@ def ridge_boost(stiffness: Array, rows: float) -> float:
     curvature. An uneven diagonal sends steps far along them, and the way back is slow. So the
     ridge is raised towards H's mean eigenvalue, without its longest columns, which evens it out.
     """
-    usual, count = np.inf, 0
-    for _ in range(3):
+    usual, count = 1.0, 0
+    for _ in range(5):  # rising to the mean, each counted as at most OUTLYING times the mean
         whole, count = 0.0, 0
         for j in range(index(len(stiffness))):
             counts = 0 < stiffness[j] < np.inf
