@@ -17,7 +17,7 @@ from fastlogreg import (
     SeparationWarning,
     logistic_path,
 )
-from fastlogreg.solvers import ladder
+from fastlogreg.solvers import ladder, small
 from tests.truth import assert_optimal, indicators, optimum, parameters, random_table, unpenalised
 
 TABLE, Y = random_table(400)
@@ -105,6 +105,7 @@ def test_many_levels_reach_the_optimum(levels, classes, C, fit_intercept, is_nes
 
 
 def test_the_model_for_large_categories_gets_there_alone(monkeypatch):
+    monkeypatch.setattr(small, "MOST_PASS_TIME", {False: 0})
     monkeypatch.setattr(ladder, "MOST_FACTORED", 0)
     table, y = random_table(2000, (4, 150, 200))
     model = LogisticRegression().fit(table, y)
