@@ -13,6 +13,7 @@ from fastlogreg.objective.objective import Objective, Point
 from fastlogreg.solvers import costs
 from fastlogreg.solvers.certificate import DualPoint
 from fastlogreg.solvers.convergence import PROMISE, Answer, Outcome, Tolerance
+from fastlogreg.solvers.ladder import CORES
 from fastlogreg.solvers.lbfgs import memory_for
 from fastlogreg.solvers.newton import Progress
 from fastlogreg.sources.base import Array, Block
@@ -28,8 +29,8 @@ MOST_PASS_TIME = {True: 1e7, False: 1e8}
 LEAST_SAMPLED_TIME, ROWS_PER_COLUMN = 1e6, 300  # beyond both, a sample of the rows is quicker
 PARAMETER_TIME = 20  # in a step
 GENERAL_STEPS, GENERAL_TIME = 30, 1.5e7  # the general solver takes at least both of these
-NEWTON_HESSIANS, GENERAL_HESSIANS = 5, 2  # and each solver builds about this many
-STEPS_PER_ROOT = 7  # L-BFGS takes this many steps times the root of the condition number
+NEWTON_HESSIANS, DENSE_HESSIANS = 5, 2  # about as many as each builds for dense rows
+STEPS_PER_ROOT = 12  # L-BFGS takes this many steps times the root of the condition number
 FEWEST_STEPS = 8  # that are worth trying, or worth keeping
 
 
@@ -107,13 +108,12 @@ def suits_factorising(objective: Objective) -> bool:
 
 def suits_lbfgs(objective: Objective) -> bool:
     source, (m, n), time = objective.source, objective.source.shape, step_time(objective)
-    if objective.shape[0] > 1 or objective.penalty.nonsmooth:
+    if objective.shape[0] > 1 or objective.penalty.nonsmooth or not objective.has_minimum:
         return False
-    if time > MOST_PASS_TIME[source.is_dense]:
+    # With more columns than entries, the empty ones are better dropped first.
+    if time > MOST_PASS_TIME[source.is_dense] or n > m * source.entries:
         return False
-    if time > LEAST_SAMPLED_TIME and (m > ROWS_PER_COLUMN * n or source.categories):
-        return False
-    return objective.has_minimum and n <= m * source.entries  # else empty columns are dropped first
+    return time <= LEAST_SAMPLED_TIME or not (m > ROWS_PER_COLUMN * n or source.categories)
 
 
 def step_time(objective: Objective) -> float:
@@ -126,10 +126,12 @@ def stronger_time(objective: Objective, can_factorise: bool) -> float:
     m, n = objective.source.shape
     if can_factorise:
         return NEWTON_HESSIANS * (m + n) * n * n * costs.MULTIPLY_TIME
-    is_dense = objective.source.is_dense
-    partial = costs.span_cost(objective) if is_dense else costs.deflation_cost(objective, 128)
-    hessian = min(costs.cholesky_cost(objective, m), partial) * costs.pass_time(objective)
-    return general_time(objective) + GENERAL_HESSIANS * hessian
+    if not objective.source.is_dense:
+        passes = min(costs.cholesky_cost(objective, m), costs.deflation_cost(objective, CORES[0]))
+        return general_time(objective) + passes * costs.pass_time(objective)
+    passes = min(costs.cholesky_cost(objective, m), costs.span_cost(objective))
+    steps_time = GENERAL_TIME if n > 1.5 * m else general_time(objective)  # the span is then small
+    return steps_time + DENSE_HESSIANS * passes * costs.pass_time(objective)
 
 
 def general_time(objective: Objective) -> float:

@@ -6,6 +6,7 @@ from fastlogreg.objective.objective import Objective
 from fastlogreg.solvers.convergence import PROMISE, Answer, Outcome, Tolerance
 from fastlogreg.solvers.l1.working_set import solve_on_working_sets, suits_working_sets
 from fastlogreg.solvers.newton import Progress
+from fastlogreg.solvers.schedule import FIRST_BUDGET
 from fastlogreg.solvers.small import kernel_first
 from fastlogreg.solvers.span import has_span, solve_in_span
 from fastlogreg.solvers.start import descend
@@ -40,8 +41,10 @@ def by_shape(
 ) -> Answer:
     if suits_working_sets(objective):
         return solve_on_working_sets(objective, start, None, tolerance, progress)
-    route = solve_in_span if has_span(objective) else descend
-    return route(objective, start, tolerance, progress)
+    if has_span(objective):
+        return solve_in_span(objective, start, tolerance, progress)
+    budget = FIRST_BUDGET + len(progress.values) / 2  # a kernel's steps count towards a Hessian
+    return descend(objective, start, tolerance, progress, budget)
 
 
 def without_outliers(objective: Objective) -> Objective:
