@@ -114,6 +114,13 @@ def test_sql_knows_the_spellings_that_it_cannot_tidy():
     assert_same_in_sql(LogisticRegression().fit(table, [0, 1, 1, 0, 0, 1, 0, 1]), table)
 
 
+@pytest.mark.parametrize("options", [{}, {"min_count": 2}], ids=str)
+def test_a_third_letter_case_is_neither_of_two_levels(options):
+    table = pd.DataFrame({"city": ["OSLO", "oslo", "Rome"] * 2 + ["Oslo"] * len(options)})
+    model = LogisticRegression(**options).fit(table, [0, 1, 1, 0, 1, 0, 0][: len(table)])
+    assert_same_in_sql(model, pd.DataFrame({"city": ["OSLO", " oslo", "Oslo", "ROME"]}))
+
+
 TEXTS = st.text("'\"`\\;-/*%?{}:$ \nab)", min_size=1, max_size=6).map(lambda text: f"a{text}z")
 
 
@@ -214,6 +221,8 @@ def test_too_many_spellings_need_the_table():
     model = LogisticRegression().fit(table, np.arange(3600) % 7 < 3)
     with pytest.raises(ValueError, match=r"'job' had too many spellings.*as X"):
         to_sklearn(model)
+    with pytest.warns(UserWarning, match=r"'job' had too many spellings.*a tab"):
+        assert_same_in_sql(model, table)
     np.testing.assert_allclose(
         to_sklearn(model, table).predict_proba(table), model.predict_proba(table)
     )

@@ -15,8 +15,9 @@ from fastlogreg.data.formula.factors import Evaluator
 from fastlogreg.data.schema import notation
 from fastlogreg.data.schema.columns import Category, Number
 from fastlogreg.data.schema.spellings import WORDS, value_keys
+from fastlogreg.exceptions import warn_of
 from fastlogreg.export.checks import schema_of
-from fastlogreg.output.messages import Message, Option
+from fastlogreg.output.messages import Message, Note, Option
 
 DAYS = {"sqlite": "(JULIANDAY({}) - 2440587.5)", "duckdb": "(EPOCH({}) / 86400e0)"}  # since 1970
 COMPARISONS = {"Lt": "<", "LtE": "<=", "Gt": ">", "GtE": ">=", "Eq": "=", "NotEq": "<>"}
@@ -241,11 +242,19 @@ def spellings_of(column: Category) -> tuple[dict[str, int], dict[str, int]]:
     lower = found(
         [*lowered, *in_sqlite, *filter(str.isprintable, keys), *floats, *cells.MARKERS, *WORDS]
     )
+    # Where both OSLO and oslo are levels, Oslo is neither of them.
+    for level in column.index.levels.filter(column.index.keys.is_null()).to_pylist():
+        if level != level.upper():
+            lower.pop(level, None)
     exact = {
         level: place
         for place, level in enumerate(column.levels)
         if not place == lower.get(lowered[place]) == lower.get(in_sqlite[place])
     }
+    if column.spellings is None:
+        cause = f"Column {column.name!r} had too many spellings for the model to keep."
+        effect = "SQL trims spaces, but takes a level with a tab or the like for a new one."
+        warn_of([Note(f"{cause} {effect}")])
     others = [text.strip(" ") for text in column.spellings or ()]  # SQL trims nothing else
     for text, place in zip(others, column.places_of(others).tolist(), strict=True):
         if place >= 0 and lower.get(text.encode().lower().decode()) != place:
