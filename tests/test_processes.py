@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import joblib
 import numpy as np
@@ -15,7 +17,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastlogreg import LogisticRegression, scan
-from fastlogreg.sources.threads import fold, serial_blas, spans, thread_count
+from fastlogreg.sources.threads import cores, fold, serial_blas, spans, thread_count
 from tests.truth import parameters, random_data, random_table
 
 
@@ -78,6 +80,26 @@ for pattern in "*.nbc", "*.nbi", "nothing":
     print(len(fresh.stats.cache_hits))
 """
     assert run(script, NUMBA_CACHE_DIR=str(tmp_path)).split() == ["0.5", "0", "0", "1"]
+
+
+def test_a_fold_within_a_fold_lets_go_of_its_data():
+    has_begun, may_end = threading.Event(), threading.Event()
+    alive = []
+
+    def outer(start, stop):
+        if threading.current_thread() is not threading.main_thread():
+            has_begun.set()
+            may_end.wait(10)  # so the pool cannot get to the inner fold's job
+        elif not alive and has_begun.wait(10):
+            data = np.ones(4)
+            reference = weakref.ref(data)
+            fold(partial(lambda held, *_: None, data), spans(4, 4), n_jobs=2)
+            del data
+            alive.append(reference() is not None)
+            may_end.set()
+
+    fold(outer, spans(1000, 1000), n_jobs=max(2, cores()))
+    assert alive == [False]
 
 
 def test_code_that_was_cached_under_another_types_name_is_not_run(tmp_path):

@@ -165,16 +165,17 @@ def fold(
     threads = min(thread_count(n_jobs), MOST_THREADS)
     helpers = min(threads, length_hint(blocks, threads)) - 1
     # The copied context carries NumPy's error state to the helpers.
-    futures, pool = [], _shared.pool_for(threads)
+    futures, pool, held = [], _shared.pool_for(threads), [work]
     if helpers > 0:
         _shared.team[team.PATIENCE] = 0  # the pool's threads are needed here
     with suppress(RuntimeError):  # once Python is exiting, this thread must do it all
         for _ in range(helpers):
-            futures.append(pool.submit(copy_context().run, work))
+            futures.append(pool.submit(copy_context().run, lambda: held[0]()))
     work()
     for future in futures:
         if not future.cancel():
             future.result()
+    held.clear()  # a busy pool keeps cancelled jobs in its queue, and would keep their data too
     return total
 
 
