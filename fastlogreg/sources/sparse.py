@@ -43,11 +43,6 @@ class SparseRows(MemoryRows):
         return False
 
     @property
-    def is_nearly_dense(self) -> bool:
-        """Then BLAS on dense blocks is the faster way to sum over columns."""
-        return self.entries >= self.shape[1] / 5
-
-    @property
     def categories(self) -> list[range]:
         return self._categories
 
@@ -86,7 +81,8 @@ class SparseRows(MemoryRows):
         combine: Callable[..., Any] = np.add,
         result_cells: int = 0,
     ) -> Any:
-        if not result_cells or self.is_nearly_dense:
+        # On nearly dense rows BLAS is faster, and more so if the result outgrows the cache.
+        if not result_cells or self.entries * (5 if result_cells < 2**20 else 12) >= self.shape[1]:
             return super().total(step, width, combine, result_cells)
         blocks = self.blocks_for_result(result_cells)
         return self._fold_blocks(self.summing_block, blocks, step, combine, result_cells)
