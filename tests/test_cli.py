@@ -329,9 +329,3 @@ def test_standardizing_and_holding_out_with_a_formula(run):
     assert list(run(*words, "--standardize").estimates.values()) == pytest.approx(expected.coef_[0])
     facts = run(*words, "--holdout", 0.25).facts
     assert facts["rows"] + facts["holdout"]["rows"] == 400
-
-
-def test_export_warns_of_spellings_that_the_model_lacks(run):
-    table = {"job": [f"job{n % 1200}\t" for n in range(3600)]}
-    fastlogreg.save(fastlogreg.LogisticRegression().fit(table, np.arange(3600) % 7 < 3), "m.json")
-    assert "warning: Column 'job' had too many spellings" in run("export", "m.json").error

@@ -217,12 +217,11 @@ def test_the_spellings_of_training_go_along(tmp_path, options, is_file):
 
 
 def test_too_many_spellings_need_the_table():
-    table = pd.DataFrame({"job": [f"job{n % 1200} " for n in range(3600)]})
+    table = pd.DataFrame({"job": [f"\xa0job{n % 1200}\t" for n in range(3600)]})
     model = LogisticRegression().fit(table, np.arange(3600) % 7 < 3)
     with pytest.raises(ValueError, match=r"'job' had too many spellings.*as X"):
         to_sklearn(model)
-    with pytest.warns(UserWarning, match=r"'job' had too many spellings.*a tab"):
-        assert_same_in_sql(model, table)
+    assert_same_in_sql(model, table)
     np.testing.assert_allclose(
         to_sklearn(model, table).predict_proba(table), model.predict_proba(table)
     )

@@ -15,11 +15,11 @@ from fastlogreg.data.formula.factors import Evaluator
 from fastlogreg.data.schema import notation
 from fastlogreg.data.schema.columns import Category, Number
 from fastlogreg.data.schema.spellings import WORDS, value_keys
-from fastlogreg.exceptions import warn_of
 from fastlogreg.export.checks import schema_of
-from fastlogreg.output.messages import Message, Note, Option
+from fastlogreg.output.messages import Message, Option
 
 DAYS = {"sqlite": "(JULIANDAY({}) - 2440587.5)", "duckdb": "(EPOCH({}) / 86400e0)"}  # since 1970
+WHITESPACE = [code for code in range(0x3001) if chr(code).isspace()]
 COMPARISONS = {"Lt": "<", "LtE": "<=", "Gt": ">", "GtE": ">=", "Eq": "=", "NotEq": "<>"}
 TEMPLATES = {
     **{name: f"{name.upper()}({{}})" for name in ("exp", "sqrt", "sin", "cos", "abs", "floor")},
@@ -118,7 +118,11 @@ class Writer:
         return quoted(column.name, "`" if self.dialect == "sqlite" else '"')
 
     def text(self, column: Any) -> str:
-        return f"COALESCE(TRIM(CAST({self.name(column)} AS VARCHAR)), '')"
+        given = f"CAST({self.name(column)} AS VARCHAR)"
+        if getattr(column, "spellings", ()) is None:  # too many to list, so trim as the model does
+            character = "CHAR" if self.dialect == "sqlite" else "CHR"
+            given += ", " + " || ".join(f"{character}({code})" for code in WHITESPACE)
+        return f"COALESCE(TRIM({given}), '')"
 
     def is_gap(self, column: Number) -> str:
         return f"LOWER({self.text(column)}) IN ({', '.join(map(quoted, cells.MARKERS))})"
@@ -251,10 +255,6 @@ def spellings_of(column: Category) -> tuple[dict[str, int], dict[str, int]]:
         for place, level in enumerate(column.levels)
         if not place == lower.get(lowered[place]) == lower.get(in_sqlite[place])
     }
-    if column.spellings is None:
-        cause = f"Column {column.name!r} had too many spellings for the model to keep."
-        effect = "SQL trims spaces, but takes a level with a tab or the like for a new one."
-        warn_of([Note(f"{cause} {effect}")])
     others = [text.strip(" ") for text in column.spellings or ()]  # SQL trims nothing else
     for text, place in zip(others, column.places_of(others).tolist(), strict=True):
         if place >= 0 and lower.get(text.encode().lower().decode()) != place:
