@@ -13,6 +13,7 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numba.core.sigutils import normalize_signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
@@ -55,7 +56,15 @@ class Repairing:
         return None
 
 
-class RepairingCache(Repairing, FunctionCache):
+class QuickCache(FunctionCache):
+    """Before it loads code, Numba imports all that it can compile. Only its allocator is needed."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
+
+
+class RepairingCache(Repairing, QuickCache):
     pass
 
 

@@ -20,7 +20,6 @@ from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numba.np.arrayobj import populate_array
 
 from fastlogreg.kernels.simd import (
     DOUBLE,
@@ -345,13 +344,19 @@ def prefetch(_: Any, array: Any, place: Any, count: Any) -> Any:
     return types.intp(array, types.intp, count), build
 
 
+def _populate(*parts: Any) -> None:
+    from numba.np.arrayobj import populate_array  # slow to import, and needed only to compile
+
+    populate_array(*parts)
+
+
 def _allocate(context: Any, builder: Any, signature: Any, values: Any) -> Value:
     kind, shape = signature.return_type, values[-2:]
     array, size = context.make_array(kind)(context, builder), INT64(kind.dtype.bitwidth // 8)
     row = builder.mul(shape[1], size)
     memory = context.nrt.meminfo_alloc_aligned(builder, builder.mul(shape[0], row), CACHE_LINE)
     data = builder.bitcast(context.nrt.meminfo_data(builder, memory), array.data.type)
-    populate_array(array, data, shape, [row, size], size, memory)
+    _populate(array, data, shape, [row, size], size, memory)
     return array._getvalue()
 
 
@@ -377,7 +382,7 @@ def tile_scratch(_: Any) -> Any:
         data = cgutils.alloca_once(builder, ir.ArrayType(DOUBLE, MOST_TILE_ROWS))
         data.align = CACHE_LINE
         data = builder.bitcast(data, DOUBLE.as_pointer())
-        populate_array(array, data, [INT64(MOST_TILE_ROWS)], [INT64(8)], INT64(8), None)
+        _populate(array, data, [INT64(MOST_TILE_ROWS)], [INT64(8)], INT64(8), None)
         return array._getvalue()
 
     return kind(), build
