@@ -19,7 +19,7 @@ from fastlogreg.export.checks import schema_of
 from fastlogreg.output.messages import Message, Option
 
 DAYS = {"sqlite": "(JULIANDAY({}) - 2440587.5)", "duckdb": "(EPOCH({}) / 86400e0)"}  # since 1970
-WHITESPACE = [code for code in range(0x3001) if chr(code).isspace()]
+WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
 COMPARISONS = {"Lt": "<", "LtE": "<=", "Gt": ">", "GtE": ">=", "Eq": "=", "NotEq": "<>"}
 TEMPLATES = {
     **{name: f"{name.upper()}({{}})" for name in ("exp", "sqrt", "sin", "cos", "abs", "floor")},
@@ -120,8 +120,7 @@ class Writer:
     def text(self, column: Any) -> str:
         given = f"CAST({self.name(column)} AS VARCHAR)"
         if getattr(column, "spellings", ()) is None:  # too many to list, so trim as the model does
-            character = "CHAR" if self.dialect == "sqlite" else "CHR"
-            given += ", " + " || ".join(f"{character}({code})" for code in WHITESPACE)
+            given += f", {quoted(WHITESPACE)}"
         return f"COALESCE(TRIM({given}), '')"
 
     def is_gap(self, column: Number) -> str:
