@@ -38,7 +38,7 @@ def _run(test, benchmark, parent):
             record(benchmark, benchmark.stats.stats.data)
     except pytest.skip.Exception as skipped:
         parent.send(("skipped", skipped.msg))
-    except (Exception, pytest.fail.Exception):
+    except Exception, pytest.fail.Exception:
         parent.send(("failed", traceback.format_exc()))
 
 

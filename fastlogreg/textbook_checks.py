@@ -42,7 +42,9 @@ def _with_checks(function: Callable[..., Any], run: Callable[..., Any]) -> Any:
     def wrapper(*values: Any, **named: Any) -> Any:
         if named or len(values) != len(parameters):
             values = signature.bind(*values, **named).args
-        given = dict(zip(parameters, map(_converted, values, parameters.values()), strict=True))
+        given = dict(
+            zip(parameters, map(_converted, values, parameters.values(), strict=True), strict=True)
+        )
         _check_lengths(given)
         _check_ranges(given, needs_classes="W" in given or "threshold" in given)
         return run(*given.values())
@@ -61,7 +63,7 @@ def _converted(value: Any, parameter: inspect.Parameter) -> Any:
     expected = SHAPES[dimensions]
     try:
         array = np.asarray(value).astype(float, casting="same_kind", copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} must be {expected}, but is ragged or not numeric.") from None
     if array.ndim != dimensions:
         raise ValueError(f"{name} must be {expected}, but has the shape {array.shape}.")

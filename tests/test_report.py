@@ -21,7 +21,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::fastlogreg.DataWarning")
 
 def measures_and_truth(scores, y, weights, parts):
     by_class = np.column_stack([1 - y, y]) * weights[:, None]
-    each = map(ranking.Ranking.of, np.array_split(scores, parts), np.array_split(by_class, parts))
+    each = map(
+        ranking.Ranking.of,
+        np.array_split(scores, parts),
+        np.array_split(by_class, parts),
+        strict=True,
+    )
     whole = reduce(ranking.Ranking.merged, each)
     truth = [f(y, scores, sample_weight=weights) for f in (roc_auc_score, average_precision_score)]
     return whole, whole.measures(), truth

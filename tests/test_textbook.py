@@ -133,7 +133,7 @@ def test_the_judgements_are_scikit_learns(problem, threshold, bins):
     p[:2] = 0, 1
     expected = metrics.confusion_matrix(y, p > threshold)
     np.testing.assert_equal(textbook.confusion(y, p, threshold), expected)
-    expected = calibration_curve(y, p, n_bins=bins)[::-1]
+    expected = calibration_curve(y, p, n_bins=bins, strategy="uniform")[::-1]
     np.testing.assert_allclose(textbook.calibration(y, p, bins), expected)
 
 

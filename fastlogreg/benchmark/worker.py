@@ -69,7 +69,7 @@ class Worker:
     def finish(self, case: Case, right: list[np.ndarray]) -> Outcome:
         try:
             reply, is_idle = self.connection.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             reply, is_idle = "its process crashed or ran out of memory", False
         if not is_idle:  # its threads would slow the next contender
             self.close()

@@ -48,7 +48,7 @@ class Status:
         self.stage, self.detail, self.done = "starting", "", threading.Event()
         self.ticker = threading.Thread(target=self._tick, daemon=True)
 
-    def __enter__(self) -> "Status":
+    def __enter__(self) -> Status:
         self.ticker.start()
         return self
 

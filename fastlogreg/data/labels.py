@@ -119,7 +119,7 @@ def check_classes(classes: np.ndarray, y: np.ndarray) -> None:
     if classes.dtype.kind == "O" and not all(isinstance(c, str | int) for c in classes):
         try:
             classes, y = classes.astype(float), y.astype(float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(f"Unknown label type: {type(classes[0]).__name__}.") from None
     if classes.dtype.kind == "f" and not all(float(c).is_integer() for c in classes.tolist()):
         if not np.isfinite(classes).all():

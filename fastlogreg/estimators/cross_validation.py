@@ -222,7 +222,9 @@ class LogisticRegressionCV(Predictor):
                         fits.append(fit[:2])
                         bar.update()
                     if is_function(self.scoring):
-                        models = map(partial(self._model, data, problem, ratio), Cs, fits)
+                        models = map(
+                            partial(self._model, data, problem, ratio), Cs, fits, strict=True
+                        )
                         found = scores_by_function(self.scoring, models, data.X, problem, test)
                     else:
                         found = held_out_scores(problem, test, fits, self.scoring or LOG_LOSS)

@@ -92,7 +92,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         document = json.loads(
             text, parse_int=lambda digits: -0.0 if digits == "-0" else int(digits)
         )
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         document = None
         if FORMAT.encode() in start:
             raise ValueError(f"{path} is damaged or cut off: it is not valid JSON.") from None

@@ -33,7 +33,7 @@ class Quality(NamedTuple):
     ranking: Ranking | None  # with two classes
 
     @classmethod
-    def of(cls, scores: np.ndarray, weights: np.ndarray, is_sampled: Any) -> "Quality":
+    def of(cls, scores: np.ndarray, weights: np.ndarray, is_sampled: Any) -> Quality:
         """`weights` has each row's weight in each class."""
         log_p, totals = log_probabilities(scores), np.ones(len(weights)) @ weights
         hits = np.take_along_axis(weights, likeliest(scores)[:, None], axis=1).sum()
@@ -42,7 +42,7 @@ class Quality(NamedTuple):
         loss = -np.vdot(weights, log_p)
         return cls(len(scores), totals.sum(), loss, hits, totals, sample, 0, ranking)
 
-    def merged(self, other: "Quality") -> "Quality":
+    def merged(self, other: Quality) -> Quality:
         pairs: Any = zip(self[:-1], other[:-1], strict=True)
         ranking = self.ranking and other.ranking and self.ranking.merged(other.ranking)
         fields: list[Any] = [*(a + b for a, b in pairs), ranking]

@@ -23,10 +23,10 @@ class Groups(NamedTuple):
     events: np.ndarray
 
     @classmethod
-    def joined(cls, parts: Iterable["Groups"]) -> "Groups":
+    def joined(cls, parts: Iterable[Groups]) -> Groups:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def binned(self) -> "Groups":
+    def binned(self) -> Groups:
         """A group for each bin that is occupied, in order."""
         bins = bin_of(self.lowest)
         bins -= bins.min()
@@ -37,7 +37,7 @@ class Groups(NamedTuple):
         used = np.flatnonzero(lowest <= highest)
         return Groups(lowest[used], highest[used], others[used], events[used])
 
-    def sorted(self) -> "Groups":
+    def sorted(self) -> Groups:
         """Of single rows: a group for each distinct score, in order."""
         scores = self.lowest[order := self.lowest.argsort()]
         starts = np.flatnonzero(np.append(True, scores[1:] != scores[:-1]))
@@ -70,11 +70,11 @@ class Ranking(NamedTuple):
     groups: int  # in all parts
 
     @classmethod
-    def of(cls, scores: np.ndarray, weights: np.ndarray) -> "Ranking":
+    def of(cls, scores: np.ndarray, weights: np.ndarray) -> Ranking:
         """`weights` has each row's weight in each of the two classes."""
         return cls([Groups(scores, scores, *weights.T)], len(scores), len(scores))
 
-    def merged(self, other: "Ranking") -> "Ranking":
+    def merged(self, other: Ranking) -> Ranking:
         parts, groups = self.parts + other.parts, self.groups + other.groups
         if groups > MOST_ROWS + BINS:
             parts = [Groups.joined(parts).binned()]

@@ -19,7 +19,7 @@ class Aliasing(NamedTuple):
     directions: np.ndarray  # each changes no score, moves one of those columns by 1 and no other
 
     @classmethod
-    def of(cls, objective: Objective, matrix_order: np.ndarray) -> "Aliasing":
+    def of(cls, objective: Objective, matrix_order: np.ndarray) -> Aliasing:
         """By Gauss-Jordan elimination on the null space of X, from the table's last term back."""
         factor, width = factor_over(objective, every_class), objective.shape[1]
         outputs = factor.aliased // width

@@ -227,4 +227,4 @@ def plain_terms(schema: Schema) -> dict[str, int]:
 
 
 def added(first: tuple[Array, ...], second: tuple[Array, ...]) -> tuple[Array, ...]:
-    return tuple(map(np.add, first, second))
+    return tuple(map(np.add, first, second, strict=True))

@@ -40,7 +40,7 @@ class Profile:
         """Twice the log-likelihood that is lost by holding each term at zero."""
         return self._each(lambda line, shift: 2 * line.cost_of(shift), -self.coef)
 
-    def _each(self, measure: Callable[["Line", float], float], sides: np.ndarray) -> np.ndarray:
+    def _each(self, measure: Callable[[Line, float], float], sides: np.ndarray) -> np.ndarray:
         out = np.full(self.coef.shape, np.nan)
         with serial_blas(), np.errstate(all="ignore"):
             best = self.objective.evaluate(self.theta)

@@ -103,7 +103,7 @@ class Span(NamedTuple):
     count: Value  # from here to the end of the loop
 
     @classmethod
-    def of(cls, builder: Any, kind: Slice, ends: Value) -> "Span":
+    def of(cls, builder: Any, kind: Slice, ends: Value) -> Span:
         start, stop = cgutils.unpack_tuple(builder, ends)
         return cls(kind, start, builder.sub(stop, start))
 

@@ -13,7 +13,7 @@ MOST_ROWS, MOST_COLUMNS = 1000, 30
 
 def as_arrays(X: Any, y: Any, w: Any, b: Any) -> Arguments:
     """Checks shapes and not values, so it takes no time on large float64 arrays."""
-    X, y, w, b = map(_as_doubles, (X, y, w, b), "Xywb")
+    X, y, w, b = map(_as_doubles, (X, y, w, b), "Xywb", strict=True)
     checks.check_matrix_shape(X.shape)
     checks.check_length(y, "y", X.shape[0], "row")
     checks.check_length(w, "w", X.shape[1], "column")

@@ -79,7 +79,7 @@ def _flat_loss(answer: Any) -> np.ndarray:
 def _flat_pair(answer: Any, shape_of_w: tuple[int, ...]) -> np.ndarray:
     if not (isinstance(answer, tuple | list) and len(answer) == 2):
         raise WrongAnswerForm("gradient must return the pair (dw, db).")
-    dw, db = map(checks.as_numbers, answer, ("dw", "db"), [checks.DOUBLE] * 2)
+    dw, db = map(checks.as_numbers, answer, ("dw", "db"), [checks.DOUBLE] * 2, strict=True)
     if dw.shape != shape_of_w or db.size != 1:
         raise WrongAnswerForm(
             f"gradient must return (dw, db) with the shapes {shape_of_w} and (), "

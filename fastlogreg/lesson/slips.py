@@ -15,7 +15,7 @@ def wrong_losses(data: Arguments) -> dict[str, np.ndarray]:
     X, y, w, b = data
     z = X @ w + b
 
-    def log_loss(z: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def log_loss(z: np.ndarray, y: np.ndarray | float) -> np.ndarray:
         return y * np.logaddexp(0, -z) + (1 - y) * np.logaddexp(0, z)
 
     squared = "the squared error, not the log loss"

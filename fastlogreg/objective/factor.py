@@ -45,7 +45,7 @@ class Factor(NamedTuple):
             solution.put(self.kept, self.unit * scaled)
         return solution - solution.mean(axis=0) if self.is_balanced else solution
 
-    def among(self, may_move: np.ndarray) -> "Factor":
+    def among(self, may_move: np.ndarray) -> Factor:
         """The factor of a part of this Hessian, with the other parameters held still."""
         if (is_in := may_move.take(self.kept)).all():
             return self

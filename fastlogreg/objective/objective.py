@@ -29,7 +29,7 @@ class Point(NamedTuple):
     in_float32: bool = False  # then it is good enough to step from, but not to prove anything
     trials: int = 1  # the passes that a line search took to get here
 
-    def checked(self) -> "Point":
+    def checked(self) -> Point:
         if not math.isfinite(self.value + self.gradient.sum()):
             raise NotFiniteError
         return self
@@ -46,7 +46,7 @@ class Objective:
     @classmethod
     def of(
         cls, source: Source, class_weights: np.ndarray, penalty: Penalty, fit_intercept: bool
-    ) -> "Objective":
+    ) -> Objective:
         centre = source.centre() if fit_intercept else np.zeros(source.shape[1])
         return cls(source, class_weights, penalty, centre, fit_intercept)
 
@@ -72,19 +72,19 @@ class Objective:
         """Whether each column of theta is kept summing to zero, as at a smooth optimum."""
         return self.shape[0] > 1 and not self.penalty.nonsmooth
 
-    def on(self, sample: Source) -> "Objective":
+    def on(self, sample: Source) -> Objective:
         """The estimate of this objective from a sample of its rows."""
         return self if sample is self.source else replace(self, source=sample)
 
-    def thinned(self, rows: float) -> "Objective":
+    def thinned(self, rows: float) -> Objective:
         """On a sample of about that many rows, which favours rare classes."""
         return self.on(self.source.thin(rows / len(self.class_weights) / self.class_weights))
 
-    def over(self, C: float) -> "Objective":
+    def over(self, C: float) -> Objective:
         """With the penalty divided by C."""
         return replace(self, penalty=self.penalty.over(C))
 
-    def columns(self, numbers: np.ndarray, theta: np.ndarray | None = None) -> "Objective":
+    def columns(self, numbers: np.ndarray, theta: np.ndarray | None = None) -> Objective:
         """With the weights of all other columns held as in theta, or else at zero.
 
         `numbers` index theta and begin with 0. The penalty of the other weights is left out.

@@ -84,7 +84,7 @@ class Penalty:
     @classmethod
     def of(
         cls, n: int, C: float, l1_ratio: float = 0.0, factors: Any = None, bounds: Any = None
-    ) -> "Penalty":
+    ) -> Penalty:
         strength = np.zeros(n + 1)
         strength[1:] = (1 if factors is None else per_column(factors, n, "penalty_factor")) / C
         if factors is not None and not (np.isfinite(strength).all() and np.min(factors) >= 0):
@@ -134,14 +134,14 @@ class Penalty:
             shift = np.clip(shift, theta.max(axis=0) - upper, theta.min(axis=0) - lower)
         return np.asarray(theta - shift)
 
-    def over(self, C: float) -> "Penalty":
+    def over(self, C: float) -> Penalty:
         """This penalty divided by C."""
         nonsmooth = self.nonsmooth and replace(self.nonsmooth, l1=self.nonsmooth.l1 / C)
         if nonsmooth and np.inf == C and not nonsmooth.is_bounded:
             nonsmooth = None
         return Penalty(self.ridge / C, nonsmooth)
 
-    def columns(self, numbers: np.ndarray) -> "Penalty":
+    def columns(self, numbers: np.ndarray) -> Penalty:
         nonsmooth = self.nonsmooth and Nonsmooth(*(part[numbers] for part in self.nonsmooth.parts))
         return Penalty(self.ridge[numbers], nonsmooth)
 

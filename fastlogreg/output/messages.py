@@ -32,17 +32,17 @@ class Message(str):
 
     parts: list[Any]
 
-    def __new__(cls, *parts: Any) -> "Message":
+    def __new__(cls, *parts: Any) -> Message:
         message = super().__new__(cls, "".join(map(str, parts)))
         message.parts = [inner for part in parts for inner in getattr(part, "parts", [part])]
         return message
 
     @classmethod
-    def of(cls, error: BaseException | str) -> "Message":
+    def of(cls, error: BaseException | str) -> Message:
         first = next(iter(getattr(error, "args", ())), None)
         return first if isinstance(first, Message) else cls(str(error))
 
-    def respelled(self, kind: type, spell: Callable[[Any], str]) -> "Message":
+    def respelled(self, kind: type, spell: Callable[[Any], str]) -> Message:
         return Message(*(spell(part) if isinstance(part, kind) else part for part in self.parts))
 
 

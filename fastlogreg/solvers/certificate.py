@@ -43,7 +43,7 @@ class DualPoint(NamedTuple):
     least_probability: float = 1.0
 
     @classmethod
-    def fitted(cls, objective: Objective, theta: np.ndarray) -> "DualPoint":
+    def fitted(cls, objective: Objective, theta: np.ndarray) -> DualPoint:
         """q = p. Its u is not yet known."""
         curvature = Curvature(objective, np.ones(theta.shape[1]), p := fitted(objective, theta))
         return cls(curvature, p, np.empty((0, *theta.shape)), np.zeros(theta.shape))
@@ -78,7 +78,7 @@ def dual_point(
         return [sums, squares, divergence, least]
 
     def combine(total: list[Array], part: list[Array]) -> list[Array]:
-        return [*map(np.add, total[:3], part[:3]), min(total[3], part[3])]
+        return [*map(np.add, total[:3], part[:3], strict=True), min(total[3], part[3])]
 
     # 1. Correct u in all columns while that helps. 2. Make it zero in those with no penalty.
     is_free, is_freeing, before, whole = is_active & penalty.is_free, False, math.inf, factor

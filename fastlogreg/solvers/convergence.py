@@ -47,7 +47,7 @@ class Tolerance:
     is_rough: bool = False  # then Newton's estimate stands in for the duality gap
 
     @classmethod
-    def of(cls, objective: Objective, tol: float) -> "Tolerance":
+    def of(cls, objective: Objective, tol: float) -> Tolerance:
         (m, n), gap = objective.source.shape, PROMISE * min(tol / DEFAULT_TOL, 1) ** 2
         is_free = np.count_nonzero(objective.penalty.is_free) == n + 1
         polish = math.inf

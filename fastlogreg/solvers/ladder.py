@@ -153,7 +153,7 @@ class Ladder(NamedTuple):
     whole: WholeHessianRung | None  # unless there are too many parameters
 
     @classmethod
-    def of(cls, objective: Objective, may_sample: bool) -> "Ladder":
+    def of(cls, objective: Objective, may_sample: bool) -> Ladder:
         (outputs, columns), penalty, source = objective.shape, objective.penalty, objective.source
         size, m = outputs * columns, source.shape[0]
         whole = WholeHessianRung(objective, may_sample) if size <= MOST_FACTORED else None

@@ -29,15 +29,15 @@ class Targets(NamedTuple):
     def outputs(self) -> int:
         return self.classes if self.classes > 2 else 1
 
-    def take(self, rows: Array) -> "Targets":
+    def take(self, rows: Array) -> Targets:
         y, _, *others = self
         return Targets(y[rows], self.classes, *(a if a is None else a[..., rows] for a in others))
 
-    def scaled(self, factors: Array) -> "Targets":
+    def scaled(self, factors: Array) -> Targets:
         return self._replace(weights=factors if self.weights is None else factors * self.weights)
 
     @classmethod
-    def joined(cls, parts: Sequence["Targets"]) -> "Targets":
+    def joined(cls, parts: Sequence[Targets]) -> Targets:
         if len(parts) == 1:
             return parts[0]
         y, classes, *others = zip(*parts, strict=True)
@@ -60,7 +60,7 @@ class Sums(NamedTuple):
     loss: float
     gradient: np.ndarray
     total_curvature: float  # the summed curvature
-    sample: Callable[[], "Source"] | None  # fetches the rows that were sampled
+    sample: Callable[[], Source] | None  # fetches the rows that were sampled
 
 
 class Block(ABC):
@@ -195,7 +195,7 @@ class Source(ABC):
         return np.concatenate(each)
 
     @abstractmethod
-    def thin(self, rates: np.ndarray) -> "Source":
+    def thin(self, rates: np.ndarray) -> Source:
         """Keep each row with the chance rates[label] · weight, reweighted to stand for all."""
 
     @abstractmethod
@@ -205,12 +205,12 @@ class Source(ABC):
     @abstractmethod
     def columns(
         self, numbers: np.ndarray, rest: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> "Source":
+    ) -> Source:
         """The same rows with a copy of only these columns.
 
         `rest` is a centre and coefficients for all columns, whose scores join the offset.
         """
 
     @abstractmethod
-    def retargeted(self, change: Callable[[Block], Targets]) -> "Source":
+    def retargeted(self, change: Callable[[Block], Targets]) -> Source:
         """The same X, not copied, with the targets that `change` gives for each block."""

@@ -32,7 +32,7 @@ class DaskParts(Parts):
         """A task may mention the source that it runs on, but must not carry its graph along."""
         return DaskParts, ([],)
 
-    def map(self, task: Task) -> "DaskParts":
+    def map(self, task: Task) -> DaskParts:
         return DaskParts(self.parts, (*self.tasks, task), self.held)
 
     def fold(self, task: Task, combine: Callable[[Any, Any], Any]) -> Any:
@@ -48,7 +48,7 @@ class DaskParts(Parts):
         with dask.config.set(LARGE_GRAPHS):
             return self.map(task).delayed()[number].compute()
 
-    def kept(self) -> "DaskParts":
+    def kept(self) -> DaskParts:
         with dask.config.set(LARGE_GRAPHS):
             persisted = dask.persist(*self.delayed())
         return DaskParts(list(persisted), held=persisted)

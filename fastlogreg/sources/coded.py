@@ -45,14 +45,14 @@ class Coded:
         """Itself or, if it has no categories, a plain array."""
         return self if len(self.codes) else self.numbers.T
 
-    def span(self, start: int, stop: int) -> "Coded":
+    def span(self, start: int, stop: int) -> Coded:
         """A view of these rows."""
         return Coded(self.numbers[:, start:stop], self.codes[:, start:stop], self.ends)
 
-    def __getitem__(self, rows: np.ndarray) -> "Coded":
+    def __getitem__(self, rows: np.ndarray) -> Coded:
         return Coded(self.numbers.take(rows, axis=1), self.codes.take(rows, axis=1), self.ends)
 
-    def columns(self, kept: np.ndarray) -> "Coded":
+    def columns(self, kept: np.ndarray) -> Coded:
         renumbered = np.full(self.width + 1, NO_TERM, np.uint32)
         renumbered[kept] = np.arange(len(kept))
         numbers = self.numbers[kept[kept < len(self.numbers)]]

@@ -37,7 +37,7 @@ LONG_SUM = 2**15  # rows: rounding grows with the length of a block
 
 
 def add_parts(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(map(operator.iadd, total, part))
+    return tuple(map(operator.iadd, total, part, strict=True))
 
 
 class MemoryRows(Source):
@@ -196,7 +196,7 @@ class MemoryRows(Source):
 
     def total_beside(
         self,
-        narrow: Sequence["MemoryRows"],
+        narrow: Sequence[MemoryRows],
         step: Callable[..., Any],
         width: int,
         result_cells: int,
@@ -206,7 +206,7 @@ class MemoryRows(Source):
 
         return self.total(paired, width, add_parts, result_cells)
 
-    def thin(self, rates: np.ndarray) -> "MemoryRows":
+    def thin(self, rates: np.ndarray) -> MemoryRows:
         return self._take(self.draw_by_class(rates))
 
     def draw_by_class(self, rates: np.ndarray) -> Drawn:
@@ -219,7 +219,7 @@ class MemoryRows(Source):
 
         return list(fold(task, blocks_for(self.shape[0], 16), self.n_jobs, operator.add))
 
-    def copy_of(self, drawn: Drawn) -> "MemoryRows | None":
+    def copy_of(self, drawn: Drawn) -> MemoryRows | None:
         if not any(len(rows) for rows, _ in drawn):
             return None
         rows, odds = map(np.concatenate, zip(*drawn, strict=True))
@@ -228,12 +228,12 @@ class MemoryRows(Source):
         targets = targets._replace(stands_for=odds * earlier)
         return self._like(self._gather(rows, axis=0), targets)
 
-    def spread(self, count: int) -> "MemoryRows":
+    def spread(self, count: int) -> MemoryRows:
         """The rows of `probe`, as a source."""
         rows = self._spread_rows(count)
         return self._like(self._gather(rows, axis=0), self.targets.take(rows))
 
-    def part(self, start: int, stop: int) -> "MemoryRows":
+    def part(self, start: int, stop: int) -> MemoryRows:
         """A copy of these rows, for one thread."""
         rows = np.arange(start, stop)
         return type(self)(self._gather(rows, axis=0), self.targets.take(rows), 1, start)
@@ -243,7 +243,7 @@ class MemoryRows(Source):
 
     def columns(
         self, numbers: np.ndarray, rest: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> "MemoryRows":
+    ) -> MemoryRows:
         if rest is None:
             X, targets = self._gather(numbers, axis=1), self.targets
         else:  # a solver asks for the same few columns again and again, and only `rest` changes
@@ -253,7 +253,7 @@ class MemoryRows(Source):
             X, targets = self._copied[1], self.targets._replace(offset=scores.T)
         return self._like(X, targets, self.first_row)
 
-    def retargeted(self, change: Callable[[Block], Targets]) -> "MemoryRows":
+    def retargeted(self, change: Callable[[Block], Targets]) -> MemoryRows:
         targets = change(MemoryBlock(self, 0, self.shape[0]))
         return self._like(self.X, targets, self.first_row)
 
@@ -274,7 +274,7 @@ class MemoryRows(Source):
         n_jobs = self.n_jobs if most >= MOST_THREADS else min(most, thread_count(self.n_jobs))
         return fold(lambda *span: step(kind(self, *span)), blocks, n_jobs, combine)
 
-    def _like(self, X: Any, targets: Targets, first_row: int = 0) -> "MemoryRows":
+    def _like(self, X: Any, targets: Targets, first_row: int = 0) -> MemoryRows:
         rows = type(self)(X, targets, self.n_jobs, first_row)
         rows.spare_bytes = self.spare_bytes
         return rows
@@ -303,7 +303,7 @@ class MemoryRows(Source):
         rows = is_drawn(self.first_row + start, chance, seed).nonzero()[0]
         return [(start + rows, np.maximum(1, 1 / chance[rows]))]
 
-    def _take(self, drawn: Drawn) -> "MemoryRows":
+    def _take(self, drawn: Drawn) -> MemoryRows:
         """If a sample is not worth copying, all rows stand in for it."""
         is_small = sum(len(rows) for rows, _ in drawn) < self.shape[0] // 2
         return (is_small and self.copy_of(drawn)) or self

@@ -31,7 +31,7 @@ class Parts(ABC):
     is_held = False  # whether the caller has them in memory
 
     @abstractmethod
-    def map(self, task: Task) -> "Parts":
+    def map(self, task: Task) -> Parts:
         """The results of the task as new parts, worked out anew at each read."""
 
     @abstractmethod
@@ -46,7 +46,7 @@ class Parts(ABC):
         """The task's result for one part."""
 
     @abstractmethod
-    def kept(self) -> "Parts":
+    def kept(self) -> Parts:
         """The same parts, worked out only once."""
 
 
@@ -62,7 +62,7 @@ class LocalParts(Parts):
     is_held: bool = False
     first: int = 0  # the first part's number
 
-    def map(self, task: Task) -> "LocalParts":
+    def map(self, task: Task) -> LocalParts:
         return replace(self, prepare=lambda number, part: task(number, self.prepare(number, part)))
 
     def fold(self, task: Task, combine: Callable[[Any, Any], Any]) -> Any:
@@ -73,7 +73,7 @@ class LocalParts(Parts):
         part = next(part for n, part in enumerate(self.read(), self.first) if n == number)
         return task(number, self.prepare(number, part))
 
-    def kept(self) -> "LocalParts":
+    def kept(self) -> LocalParts:
         spool, is_whole = Spool(self.memory), False
 
         def read() -> Iterator[Any]:
@@ -89,7 +89,7 @@ class LocalParts(Parts):
 
         return replace(self, read=read, prepare=prepare, spool=spool)
 
-    def in_runs(self, ends: list[int]) -> "LocalParts":
+    def in_runs(self, ends: list[int]) -> LocalParts:
         """Each new part is the `Parts` from one of these numbers up to the next."""
 
         def read() -> Iterator[LocalParts]:

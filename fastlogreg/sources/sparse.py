@@ -90,7 +90,7 @@ class SparseRows(MemoryRows):
     def probe(self, count: int) -> np.ndarray:
         return np.asarray(self.X[self._spread_rows(count)].toarray(), float)
 
-    def without_repeats(self) -> "SparseRows":
+    def without_repeats(self) -> SparseRows:
         """SciPy lets a cell have several entries, which add up. Their squares do not."""
         if self.X.has_canonical_format:
             return self

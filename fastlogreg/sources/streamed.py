@@ -24,11 +24,11 @@ class Sample(NamedTuple):
     pieces: list[tuple[Any, Targets]]
 
     @classmethod
-    def of(cls, rows: MemoryRows | None) -> "Sample":
+    def of(cls, rows: MemoryRows | None) -> Sample:
         pieces = [(rows.X, rows.targets)] if rows else []
         return cls(0, []).merged(cls(rows.shape[0] * (rows.entries + 2) if rows else 0, pieces))
 
-    def merged(self, other: "Sample") -> "Sample":
+    def merged(self, other: Sample) -> Sample:
         entries = self.entries + other.entries
         is_small = entries <= 2 * MOST_SAMPLED_ENTRIES
         return Sample(entries, self.pieces + other.pieces if is_small else [])
@@ -48,7 +48,7 @@ class StreamedRows(Source):
         self.shape, self.n_jobs = (rows, typical.shape[1]), typical.n_jobs
 
     @classmethod
-    def of(cls, parts: Parts, rows: int, weighty_part: int, n_jobs: int | None) -> "StreamedRows":
+    def of(cls, parts: Parts, rows: int, weighty_part: int, n_jobs: int | None) -> StreamedRows:
         def task(_: int, part: MemoryRows) -> tuple[Any, Targets]:
             typical = part.spread(PROBE_ROWS)
             return typical.X, typical.targets
@@ -57,7 +57,7 @@ class StreamedRows(Source):
         return cls(parts, rows, rows_of(X, targets, n_jobs))
 
     @classmethod
-    def over(cls, rows: MemoryRows, count: int) -> "StreamedRows":
+    def over(cls, rows: MemoryRows, count: int) -> StreamedRows:
         """Rows in memory as so many parts, so that what is made of each is never kept for all."""
 
         def part(_: int, span: tuple[int, int]) -> MemoryRows:
@@ -100,7 +100,7 @@ class StreamedRows(Source):
             return *sums, Sample.of(part.copy_of(drawn))
 
         def add(total: tuple[Any, ...], part: tuple[Any, ...]) -> tuple[Any, ...]:
-            return *map(operator.iadd, total[:3], part[:3]), total[3].merged(part[3])
+            return *map(operator.iadd, total[:3], part[:3], strict=True), total[3].merged(part[3])
 
         loss, gradient, total_curvature, sample = self.fold(task, add)
         rows = self._gathered(sample)
@@ -117,7 +117,7 @@ class StreamedRows(Source):
 
     def total_beside(
         self,
-        narrow: Sequence["StreamedRows"],
+        narrow: Sequence[StreamedRows],
         step: Callable[..., Any],
         width: int,
         result_cells: int,
@@ -138,16 +138,16 @@ class StreamedRows(Source):
 
     def columns(
         self, numbers: np.ndarray, rest: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> "StreamedRows":
+    ) -> StreamedRows:
         return self._changed(lambda part: part.columns(numbers, rest))
 
-    def retargeted(self, change: Callable[[Block], Targets]) -> "StreamedRows":
+    def retargeted(self, change: Callable[[Block], Targets]) -> StreamedRows:
         return self._changed(lambda part: part.retargeted(change))
 
     def fold(self, task: Task, combine: Callable[[Any, Any], Any]) -> Any:
         return self.parts.fold(unless_empty(task), with_empty(combine))
 
-    def _changed(self, change: Change) -> "StreamedRows":
+    def _changed(self, change: Change) -> StreamedRows:
         parts = self.parts.map(unless_empty(lambda _, part: change(part)))
         rows = StreamedRows(parts, self.shape[0], change(self.typical), (*self.changes, change))
         rows.spare_bytes = self.spare_bytes

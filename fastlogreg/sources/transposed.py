@@ -33,7 +33,7 @@ def transposed_if_quicker(rows: SparseRows) -> SparseRows:
 class WholeBlock(SparseBlock):
     """All the rows at once. Its sums use the threads themselves."""
 
-    source: "TransposedRows"
+    source: TransposedRows
 
     def scores(self, centre: np.ndarray, coef: np.ndarray) -> np.ndarray:
         without_offset = Targets(self.y, self.classes)

@@ -24,7 +24,7 @@ class Pieces(NamedTuple):
     coefficients: Any
 
     @classmethod
-    def of(cls, spline: Any, breaks: np.ndarray, degree: int) -> "Pieces":
+    def of(cls, spline: Any, breaks: np.ndarray, degree: int) -> Pieces:
         powers = range(degree, -1, -1)
         return cls(breaks, np.array([spline(breaks[:-1], k) / factorial(k) for k in powers]))
 

@@ -32,7 +32,7 @@ class Formula:
         parsed: grammar.Parsed,
         columns: Mapping[str, Any],
         gather: Callable[[list[str]], Inputs],
-    ) -> "Formula":
+    ) -> Formula:
         """`columns` are those that have terms, and `gather` gives some of them for all rows."""
         factors = [Factor(label, text) for label, text in parsed.factors.items()]
         usable = {f.label: f for f in factors if {*read(f.expression).columns} <= columns.keys()}
@@ -52,7 +52,7 @@ class Formula:
         return cls(factors, products, parsed.has_intercept, parsed.response)
 
     @classmethod
-    def plain(cls, columns: Mapping[str, Any]) -> "Formula":
+    def plain(cls, columns: Mapping[str, Any]) -> Formula:
         """The terms that a table has without a formula."""
         factors, products = list[Factor](), []
         for name, column in columns.items():
@@ -98,7 +98,7 @@ class Product:
         def times(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             return np.asarray(a * b[:, None]).reshape(len(a) * len(b), a.shape[1])
 
-        return reduce(times, map(outputs, self.factors, self.kept))
+        return reduce(times, map(outputs, self.factors, self.kept, strict=True))
 
     def codes(self, values: Mapping[Evaluator, np.ndarray], first: int) -> np.ndarray:
         """Each row's term, if all factors are categories."""

@@ -105,7 +105,7 @@ def read(text: str) -> Expression:
     code = QUOTED.sub(lambda found: found[1] or f"Q({found[2]!r})", text)
     try:
         top = ast.parse(code.strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         raise ValueError(f"The formula has {text!r}, which cannot be read.") from None
     if isinstance(top, ast.Call) and name_of(top.func) == "C" and top.args:
         contrasts = [*top.args[1:], *(k.value if k.arg == "contrasts" else k for k in top.keywords)]

@@ -24,7 +24,7 @@ class Inputs(NamedTuple):
     values: dict[str, np.ndarray]  # numbers with gaps filled, or levels' positions with -1 if new
     gaps: dict[str, np.ndarray]  # of the numbers that have a "was missing" term
 
-    def take(self, rows: Any) -> "Inputs":
+    def take(self, rows: Any) -> Inputs:
         return Inputs(*({name: column[rows] for name, column in each.items()} for each in self))
 
 

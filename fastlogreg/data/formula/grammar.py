@@ -65,7 +65,7 @@ class Parsed(NamedTuple):
     has_intercept: bool
 
     @classmethod
-    def of(cls, text: str, other_columns: Callable[[str | None], list[str]]) -> "Parsed":
+    def of(cls, text: str, other_columns: Callable[[str | None], list[str]]) -> Parsed:
         """A dot in the formula stands for the `other_columns` than the response."""
         words, response = words_of(text), None
         if tildes := [at for at, w in enumerate(words) if "~" in w.label and not w.expression]:

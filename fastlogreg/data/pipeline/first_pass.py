@@ -40,7 +40,7 @@ class DataStatistics(NamedTuple):
     @classmethod
     def of(
         cls, number: int, part: Part, target: Target | None, limits: LevelLimits | None
-    ) -> "DataStatistics":
+    ) -> DataStatistics:
         """Without `limits`, as after a fit, the columns are not looked at."""
         own = part.notes, part.dropped, part.last_row
         if not (data := part.data):
@@ -64,7 +64,7 @@ class DataStatistics(NamedTuple):
     def rows(self) -> int:
         return sum(size.rows for size in self.sizes.values())
 
-    def joined(self, n_jobs: int | None) -> "DataStatistics":
+    def joined(self, n_jobs: int | None) -> DataStatistics:
         """With each column's levels in one piece."""
 
         def task(name: str, found: ColumnStatistics) -> dict[str, ColumnStatistics]:
@@ -73,7 +73,7 @@ class DataStatistics(NamedTuple):
 
         return self._replace(columns=by_column(task, self.columns, self.rows, n_jobs))
 
-    def merged(self, later: "DataStatistics") -> "DataStatistics":
+    def merged(self, later: DataStatistics) -> DataStatistics:
         labels = merged_by_key(self.labels, later.labels)
         if len(labels) > 100 * MOST_CLASSES:
             check_count(np.empty(len(labels)))
@@ -100,7 +100,13 @@ def label_counts(
     counts = np.bincount(codes, minlength=len(labels)) if target else y.counts
     totals = counts if weights is None else np.bincount(codes, weights, len(labels))
     if not target:
-        return dict(zip(labels, map(LabelCount, counts, totals, labels), strict=True)), y.declared
+        return dict(
+            zip(
+                labels,
+                map(LabelCount, counts.tolist(), totals.tolist(), labels, strict=True),
+                strict=True,
+            )
+        ), y.declared
     text, firsts, found = y.columns[target.name], np.zeros(len(labels), int), dict[Any, Any]()
     firsts[codes[::-1]] = np.arange(len(codes))[::-1]
     for code in sorted(counts.nonzero()[0], key=firsts.__getitem__):

@@ -77,7 +77,8 @@ class Plan:
             values["y"] = labelled(batch, text, self.target, self.parser, shown)
         if groups:
             text = labels_in(groups, raw.columns[groups])
-            values["groups"] = np.where(gaps(text), None, np.asarray(text.values)[text.codes])
+            values["groups"] = np.asarray(text.values).astype(object)[text.codes]
+            values["groups"][gaps(text)] = None
         data = self.data._replace(X=batch.select(self.used), **values)
         return Part(data, notes, rows - len(batch), last_row, raw.select(self.copied).columns)
 

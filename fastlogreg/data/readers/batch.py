@@ -37,10 +37,10 @@ class Batch:
     def where(self, row: Any) -> str:
         return self.place.replace("{}", str(self.rows[row]), 1)
 
-    def select(self, names: Iterable[str]) -> "Batch":
+    def select(self, names: Iterable[str]) -> Batch:
         return replace(self, columns={name: self.columns[name] for name in names})
 
-    def filter(self, is_kept: np.ndarray) -> "Batch":
+    def filter(self, is_kept: np.ndarray) -> Batch:
         if is_kept.all():
             return self
         columns = {name: filtered(column, is_kept) for name, column in self.columns.items()}

@@ -79,7 +79,7 @@ def open_bytes(path: Path | bytes) -> Any:
                 raise ValueError(f"{path} holds {len(names)} files. Unpack it, and name one.")
             try:
                 return archive.open(names[0])
-            except (NotImplementedError, RuntimeError):
+            except NotImplementedError, RuntimeError:
                 cause = "has a password, or a compression such as Deflate64 that Python lacks"
                 raise ValueError(f"{path} {cause}. Unpack it first.") from None
     return pa.input_stream(os.fspath(path), compression=CODECS.get(path.suffix.lower()))

@@ -20,7 +20,7 @@ class Doubt(NamedTuple):
     separator: str
 
     @classmethod
-    def of(cls, batch: Batch, name: str) -> "Doubt":
+    def of(cls, batch: Batch, name: str) -> Doubt:
         numbers: Numbers = batch.columns[name]
         place = batch.where(numbers.first_doubt())
         return cls(name, place, numbers.doubt, numbers.unit, batch.separator)

@@ -22,14 +22,14 @@ class LevelWeights(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def joined(cls, *pieces: "LevelWeights") -> "LevelWeights":
+    def joined(cls, *pieces: LevelWeights) -> LevelWeights:
         values, weights = zip(*pieces, strict=True)
         coded = pa.concat_arrays(values).dictionary_encode()
         return cls(
             coded.dictionary, np.bincount(np.asarray(coded.indices), np.concatenate(weights))
         )
 
-    def filter(self, is_kept: np.ndarray) -> "LevelWeights":
+    def filter(self, is_kept: np.ndarray) -> LevelWeights:
         if is_kept.all():
             return self
         return LevelWeights(self.values.filter(is_kept), self.weights[is_kept])
@@ -53,7 +53,7 @@ class LevelCounts:
     pieces: tuple[LevelWeights, ...]  # of names or, once there is a sketch, of buckets' numbers
     sketch: np.ndarray | None = None  # the smallest hashes of the names
 
-    def merged(self, later: "LevelCounts") -> "LevelCounts":
+    def merged(self, later: LevelCounts) -> LevelCounts:
         """Pieces wait until they outweigh the first, so that each name is hashed a few times."""
         first, sketch = self, None
         if self.sketch is not None or later.sketch is not None:
@@ -64,7 +64,7 @@ class LevelCounts:
         is_due = waiting > max(2 * both.pieces[0].nbytes, self.limits.waiting)
         return both.joined() if is_due or len(both.pieces) > 256 else both
 
-    def joined(self) -> "LevelCounts":
+    def joined(self) -> LevelCounts:
         """With one piece."""
         whole, (bits, nbytes, _) = LevelWeights.joined(*self.pieces), self.limits
         counts = replace(self, pieces=(whole,))
@@ -79,7 +79,7 @@ class LevelCounts:
         is_full = len(self.sketch) == SKETCH
         return SKETCH * 2**32 // int(self.sketch[-1]) if is_full else len(self.sketch)
 
-    def _hashed(self) -> "LevelCounts":
+    def _hashed(self) -> LevelCounts:
         if self.sketch is not None:
             return self
         hashes = np.concatenate([level_hashes(piece.values) for piece in self.pieces])

@@ -58,7 +58,7 @@ class Numbers:
     def nbytes(self) -> int:
         return sum(values.nbytes for values in self.readings.values())
 
-    def __getitem__(self, rows: np.ndarray) -> "Numbers":
+    def __getitem__(self, rows: np.ndarray) -> Numbers:
         return replace(self, readings={c: values[rows] for c, values in self.readings.items()})
 
     def first_doubt(self) -> int:

@@ -27,7 +27,7 @@ class Text:
     untidy: Any = None  # an Arrow array of the strings, as they came, that `values` spell otherwise
 
     @classmethod
-    def of(cls, array: Any, is_category: bool = False) -> "Text":
+    def of(cls, array: Any, is_category: bool = False) -> Text:
         is_coded = pa.types.is_dictionary(array.type)
         is_ordered = is_coded and array.type.ordered
         if not is_coded:
@@ -51,7 +51,7 @@ class Text:
     def nbytes(self) -> int:
         return int(self.codes.nbytes + self.values.nbytes + getattr(self.untidy, "nbytes", 0))
 
-    def __getitem__(self, rows: np.ndarray) -> "Text":
+    def __getitem__(self, rows: np.ndarray) -> Text:
         return replace(self, codes=self.codes[rows])
 
     def first_row(self, is_wanted: np.ndarray) -> int:

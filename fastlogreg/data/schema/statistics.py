@@ -39,7 +39,7 @@ class NumberStatistics:
     ends: set[tuple[str, float]]  # of dates: the first and the last, by convention like `totals`
 
     @classmethod
-    def of(cls, batch: Batch, name: str, weights: np.ndarray | None) -> "NumberStatistics":
+    def of(cls, batch: Batch, name: str, weights: np.ndarray | None) -> NumberStatistics:
         numbers: Numbers = batch.columns[name]
         doubt = Doubt.of(batch, name) if numbers.doubt else None
         if not math.isfinite(total := weighted_sum(numbers.values, weights)):
@@ -62,7 +62,7 @@ class NumberStatistics:
             ends={(c * bool(doubt), end(v)) for c, v in dates.items() for end in (np.min, np.max)},
         )
 
-    def merged(self, later: "NumberStatistics") -> "NumberStatistics":
+    def merged(self, later: NumberStatistics) -> NumberStatistics:
         (totals := self.totals.copy()).update(later.totals)
         return replace(
             self,
@@ -92,7 +92,7 @@ class TextStatistics:
     @classmethod
     def of(
         cls, batch: Batch, name: str, weights: np.ndarray | None, limits: LevelLimits
-    ) -> "TextStatistics":
+    ) -> TextStatistics:
         text: Text = batch.columns[name]
         values, counts = text.values, np.bincount(text.codes, minlength=len(text.values))
         masses = counts if weights is None else np.bincount(text.codes, weights, len(values))
@@ -101,7 +101,8 @@ class TextStatistics:
         if unit is not None:
             is_read, *others = notation.readable(values, unit)
             is_number = np.any([is_read, *others, cells.matches(values, cells.AMOUNT)], axis=0)
-            is_read, numbers = is_read & notation.shows_unit(values, unit), counts[is_number].sum()
+            is_read = is_read & notation.shows_unit(values, unit)
+            numbers = int(counts[is_number].sum())
         if not text.is_category:
             is_word = ~(is_read | cells.is_missing(values, cells.NUMERIC_MARKERS))
             if is_word[text.codes[row := text.first_row(is_word)]]:
@@ -133,7 +134,7 @@ class TextStatistics:
         """For want of room, and not because the user asked for hashes."""
         return self.levels.sketch is not None and not self.levels.limits.hash_bits
 
-    def merged(self, later: "TextStatistics") -> "TextStatistics":
+    def merged(self, later: TextStatistics) -> TextStatistics:
         is_same_order = self.order and later.order and self.order.equals(later.order)
         return TextStatistics(
             self.gaps + later.gaps,
@@ -157,7 +158,7 @@ class ColumnStatistics(NamedTuple):
     @classmethod
     def of(
         cls, batch: Batch, name: str, weights: np.ndarray | None, limits: LevelLimits
-    ) -> "ColumnStatistics":
+    ) -> ColumnStatistics:
         column = batch.columns[name]
         if isinstance(column, Numbers):
             return cls(numbers=NumberStatistics.of(batch, name, weights))
@@ -165,7 +166,7 @@ class ColumnStatistics(NamedTuple):
             return cls(text=TextStatistics.of(batch, name, weights, limits))
         return cls(features=(int(column.indices.min(initial=2**31 - 1)), column.shape[1]))
 
-    def merged(self, later: "ColumnStatistics") -> "ColumnStatistics":
+    def merged(self, later: ColumnStatistics) -> ColumnStatistics:
         return ColumnStatistics(
             with_empty(NumberStatistics.merged)(self.numbers, later.numbers),
             with_empty(TextStatistics.merged)(self.text, later.text),

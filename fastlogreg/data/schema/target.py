@@ -31,7 +31,7 @@ class LabelCount(NamedTuple):
     label: Any  # as it was first spelled
     place: str = ""  # of that row
 
-    def merged(self, later: "LabelCount") -> "LabelCount":
+    def merged(self, later: LabelCount) -> LabelCount:
         return self._replace(rows=self.rows + later.rows, weight=self.weight + later.weight)
 
 

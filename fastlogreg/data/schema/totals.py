@@ -28,7 +28,7 @@ class LastRow(NamedTuple):
     largest: set[str]  # the columns in which it exceeds the rows near it
 
     @classmethod
-    def of(cls, batch: Batch, target: str | None) -> "LastRow":
+    def of(cls, batch: Batch, target: str | None) -> LastRow:
         caption, numbers = "", {}
         for name, column in batch.columns.items():
             if isinstance(column, Numbers):
@@ -46,7 +46,7 @@ class LastRow(NamedTuple):
         largest = {n for n, c in numbers.items() if not (abs(c[-999:-1]) >= abs(c[-1])).any()}
         return cls(batch.place, batch.where(-1), len(batch), caption, values, sums, largest)
 
-    def merged(self, later: "LastRow") -> "LastRow":
+    def merged(self, later: LastRow) -> LastRow:
         if later.file != self.file:
             self.check()
             return later
