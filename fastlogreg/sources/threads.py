@@ -44,7 +44,7 @@ class _Shared:
         # A pool grows to its size on a busy machine, so it is no larger than it must be.
         self.pool = cache(lambda size: ThreadPoolExecutor(size, thread_name_prefix="fastlogreg"))
         self.lock = threading.Lock()
-        self.team, self.team_lock = np.zeros(team.TEAM_SIZE, np.int64), threading.Lock()
+        self.team, self.team_lock = np.zeros(team.TEAM_SIZE, np.int64), threading.RLock()
         self.helpers_sent, self.last_pass, self.is_exiting = 0, 0.0, False
         self.fits = 0
         self.blas_threads: list[tuple[Any, int]] = []
@@ -188,20 +188,29 @@ def together(kernel: Any, blocks: int, work: float, n_jobs: int | None, *argumen
     threads = min(thread_count(n_jobs), MOST_THREADS) if blocks > 1 else 1
     if threads == 1 or shared.is_exiting or shared.team_lock.locked():
         return kernel(NO_TEAM, *arguments)
-    with shared.team_lock:  # unlike `acquire` and `finally`, Ctrl-C cannot leave it locked
-        board, helpers = shared.team, min(threads, blocks) - 1
-        board[team.WANTED], board[team.PATIENCE] = helpers, helpers * team.LOOKS
-        absent = helpers - shared.helpers_sent + board.item(team.RETIRED)
-        if absent > 0 and (work >= WORTH_WAKING or perf_counter() - shared.last_pass < RECENT):
-            if not shared.helpers_sent:
-                # Compile it here. If a helper did, a fork might copy Numba's lock while it is held.
-                team.help_out(np.zeros_like(board))
-            with suppress(RuntimeError):  # once Python is exiting, this thread must do it all
-                for _ in range(absent):
-                    shared.pool_for(threads).submit(team.help_out, board)
-                    shared.helpers_sent += 1
-        try:
-            board[team.LEADING] = 1
-            return kernel(board, *arguments)
-        finally:
-            board[team.LEADING], shared.last_pass = 0, perf_counter()
+    try:  # in Python 3.14, Ctrl-C can come between the start of a `with` and its protection
+        shared.team_lock.acquire()
+        return _lead(shared, kernel, min(threads, blocks) - 1, threads, work, arguments)
+    finally:
+        shared.team_lock.release()
+
+
+def _lead(
+    shared: _Shared, kernel: Any, helpers: int, threads: int, work: float, arguments: Any
+) -> Any:
+    board = shared.team
+    board[team.WANTED], board[team.PATIENCE] = helpers, helpers * team.LOOKS
+    absent = helpers - shared.helpers_sent + board.item(team.RETIRED)
+    if absent > 0 and (work >= WORTH_WAKING or perf_counter() - shared.last_pass < RECENT):
+        if not shared.helpers_sent:
+            # Compile it here. If a helper did, a fork might copy Numba's lock while it is held.
+            team.help_out(np.zeros_like(board))
+        with suppress(RuntimeError):  # once Python is exiting, this thread must do it all
+            for _ in range(absent):
+                shared.pool_for(threads).submit(team.help_out, board)
+                shared.helpers_sent += 1
+    try:
+        board[team.LEADING] = 1
+        return kernel(board, *arguments)
+    finally:
+        board[team.LEADING], shared.last_pass = 0, perf_counter()
