@@ -7,7 +7,6 @@ problem, is skipped.
 
 from contextlib import suppress
 from functools import cache, partial
-from importlib import import_module
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +16,11 @@ from bench.problems import two_classes
 
 PATIENCE = 5_000  # iterations: only the tolerance should stop a peer
 MOST_FOR_A_HESSIAN = 5_000
+# Of scikit-learn's solvers.
+FOR_L1, WITH_HESSIAN = (
+    ("saga", "newton-cd", "newton-cd-gram"),
+    ("newton-cholesky", "newton-cd-gram"),
+)
 
 
 def require(condition, what):
@@ -36,17 +40,36 @@ def fastlogreg(X, y, C, l1_ratio, weights=None, intercept=True, threads=None):
     return lambda tol: fitted(model() if tol is None else model(tol=tol), X, y, weights)
 
 
-def scikit_learn(package, solver, X, y, C, l1_ratio, weights=None, intercept=True, threads=1):
-    model = import_module(f"{package}.linear_model").LogisticRegression
-    require(bool(l1_ratio) == (solver == "saga"), "another penalty")
+def scikit_learn(solver, X, y, C, l1_ratio, weights=None, intercept=True, threads=1):
+    from sklearn.linear_model import LogisticRegression
+
+    require(bool(l1_ratio) == (solver in FOR_L1), "another penalty")
     size = X.shape[1] * max(1, y.max())
-    require(solver != "newton-cholesky" or size < MOST_FOR_A_HESSIAN, "fewer coefficients")
-    require(package == "sklearn" or not sparse.issparse(X), "dense X")
-    options = {"fit_intercept": intercept} | ({} if package == "sklearn" else {"n_jobs": threads})
-    model = partial(model, C=C, l1_ratio=l1_ratio, solver=solver, max_iter=PATIENCE, **options)
-    # This solver's tolerance is on the summed loss, where the others' is on the mean.
-    scale = len(y) if (package, solver) == ("sklearnex", "lbfgs") else 1
-    return lambda tol: fitted(model(tol=scale * tol), X, y, weights)
+    require(solver not in WITH_HESSIAN or size < MOST_FOR_A_HESSIAN, "fewer coefficients")
+    X = X.tocsc() if solver == "newton-cd" and sparse.issparse(X) else X
+    options = {"alpha": 1 / C, "l1_ratio": l1_ratio, "fit_intercept": intercept}
+    model = partial(LogisticRegression, solver=solver, max_iter=PATIENCE, **options)
+    return lambda tol: fitted(model(tol=tol), X, y, weights)
+
+
+def intelex(solver, X, y, C, l1_ratio, weights=None, intercept=True, threads=1):
+    """By the function behind its estimator, which in 2026.2 fails with scikit-learn 1.10."""
+    from daal4py import daalinit
+    from daal4py.sklearn.linear_model import logistic_path
+
+    require(not (l1_ratio or sparse.issparse(X)) and weights is None, "dense X, L2 and no weights")
+    require(intercept or solver == "lbfgs", "an intercept")
+    daalinit(threads)
+    logistic_path._check_solver = lambda solver, *_: solver  # scikit-learn's has other arguments
+    options = {"Cs": [C], "fit_intercept": intercept, "solver": solver, "max_iter": PATIENCE}
+
+    def fit(tol):
+        # Its tolerance is on the summed loss, where the others' is on the mean.
+        path = logistic_path.logistic_regression_path_d4p(X, y, tol=tol * len(y), **options)
+        theta = np.atleast_2d(path[0][0])
+        return (theta[:, :-1], theta[:, -1]) if intercept else (theta, 0.0)
+
+    return fit
 
 
 def glum(X, y, C, l1_ratio, weights=None, intercept=True, threads=1):
@@ -134,17 +157,19 @@ def snapml(X, y, C, l1_ratio, weights=None, intercept=True, threads=1):
 ENTRANTS = {
     "fastlogreg": fastlogreg,
     "liblinear-multicore": liblinear,
-    "scikit-learn newton-cholesky": partial(scikit_learn, "sklearn", "newton-cholesky"),
-    "intelex lbfgs": partial(scikit_learn, "sklearnex", "lbfgs"),
+    "scikit-learn newton-cholesky": partial(scikit_learn, "newton-cholesky"),
+    "intelex lbfgs": partial(intelex, "lbfgs"),
     "skglm": skglm,
-    "intelex newton-cg": partial(scikit_learn, "sklearnex", "newton-cg"),
-    "scikit-learn newton-cg": partial(scikit_learn, "sklearn", "newton-cg"),
-    "scikit-learn lbfgs": partial(scikit_learn, "sklearn", "lbfgs"),
+    "intelex newton-cg": partial(intelex, "newton-cg"),
+    "scikit-learn newton-cg": partial(scikit_learn, "newton-cg"),
+    "scikit-learn lbfgs": partial(scikit_learn, "lbfgs"),
+    "scikit-learn newton-cd": partial(scikit_learn, "newton-cd"),
+    "scikit-learn newton-cd-gram": partial(scikit_learn, "newton-cd-gram"),
     "glum": glum,
     "liblinear dual": partial(liblinear, is_dual=True),
     "cyanure": cyanure,
     "snapml": snapml,
-    "scikit-learn saga": partial(scikit_learn, "sklearn", "saga"),
+    "scikit-learn saga": partial(scikit_learn, "saga"),
 }
 # These copy X into the one format that they take, so its order and dtype make no difference.
 OWN_FORMAT = "liblinear-multicore", "liblinear dual", "skglm", "snapml"
