@@ -14,12 +14,12 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastlogreg import LogisticRegression, LogisticRegressionCV
+from fastlogreg import LogisticRegression, LogisticRegressionCV, load, save
 from tests.truth import parameters, random_data, random_table
 
 # Parts of the names of its tests that we fail on purpose. docs/coming-from.md says why.
 DIFFERENCES = {
-    "there are no solvers": "check_solver liblinear_ large_sparse fallback_to_lbfgs _iter",
+    "there are no solvers": "check_solver liblinear_ large_sparse fallback_to_lbfgs _iter _tags",
     "nothing is deprecated": "deprecated _warns",
     "contradictions are refused": "l1_ratio_non_elasticnet l1ratio_incompatible",
     "results are float64": "dtype_match",
@@ -27,6 +27,7 @@ DIFFERENCES = {
     "rows are always weighted": "scores_differ_when_sample_weight",
     "every fold needs every class": "classes_missing",
     "other wording": "inconsistent_input test_nan without_enabling_metadata",
+    "the grid is sorted": "mock_scorer",
     "private functions": "default_scorer proba_multinomial multinomial_score",
 }
 THEIR_TESTS = """
@@ -38,7 +39,7 @@ sys.exit(pytest.main(["--pyargs", "sklearn.linear_model.tests.test_logistic", *s
 """
 
 
-@pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="the list is for 1.9")
+@pytest.mark.skipif(not sklearn.__version__.startswith("1.10."), reason="the list is for 1.10")
 def test_its_own_tests_pass(tmp_path):
     left_out = " or ".join(" ".join(DIFFERENCES.values()).split())
     options = ["-q", "--tb=line", "-p", "no:cacheprovider", "-k", f"not ({left_out})"]
@@ -46,7 +47,7 @@ def test_its_own_tests_pass(tmp_path):
         [sys.executable, "-c", THEIR_TESTS, *options], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout
-    assert int(done.stdout.rpartition(" passed")[0].split()[-1]) > 140
+    assert int(done.stdout.rpartition(" passed")[0].split()[-1]) > 200
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,38 @@ def test_penalty_is_another_spelling(theirs, ours):
     model, same = (LogisticRegression(**options).fit(table, y) for options in (theirs, ours))
     np.testing.assert_equal(parameters(model), parameters(same))
     np.testing.assert_equal(model.summary(table, y).std_err, same.summary(table, y).std_err)
+
+
+@pytest.mark.parametrize(("alpha", "C"), [(4, 0.25), (0, np.inf)])
+def test_alpha_is_the_inverse_of_c(alpha, C, tmp_path):
+    table, y = random_table(300)
+    save(LogisticRegression(alpha=alpha).fit(table, y), tmp_path / "model.json")
+    model, same = load(tmp_path / "model.json"), LogisticRegression(C=C).fit(table, y)
+    np.testing.assert_equal(parameters(model), parameters(same))
+    np.testing.assert_equal(model.summary(table, y).std_err, same.summary(table, y).std_err)
+
+
+def test_alphas_are_scikit_learns():
+    X, y = random_data(200, 4)
+    options = {"alphas": [100, 3, 0], "scoring": "neg_log_loss", "tol": 1e-9}
+    theirs = linear_model.LogisticRegressionCV(**options).fit(X, y)
+    ours = LogisticRegressionCV(**options).fit(X, y)
+    assert (ours.alpha_, *ours.alphas_) == pytest.approx((theirs.alpha_, *theirs.alphas_))
+    np.testing.assert_allclose(ours.scores_, theirs.scores_, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (LogisticRegression(alpha=2, C=2), "only one of them"),
+        (LogisticRegression(alpha=-1), "alpha must be"),
+        (LogisticRegressionCV(alphas=3, Cs=[1, 2]), "only one of them"),
+        (LogisticRegressionCV(alphas=[1, np.inf]), "alpha must be"),
+    ],
+)
+def test_a_bad_alpha_is_refused(model, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(*random_data(50, 2))
 
 
 def test_a_tutorials_grid_search_runs():

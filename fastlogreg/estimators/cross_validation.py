@@ -40,6 +40,7 @@ class LogisticRegressionCV(Predictor):
     Parameters
     ----------
     Cs : the values to try, or how many to space evenly in the logarithm from 1e-4 to 1e4.
+    alphas : the same for 1 / C, as scikit-learn now spells it. Give one or the other.
     l1_ratios : the values of l1_ratio to try.
     cv : a number of folds (5 by default), each with its share of every class; a scikit-learn
         splitter; or (train, test) pairs of row numbers.
@@ -53,6 +54,7 @@ class LogisticRegressionCV(Predictor):
     ----------
     C_, l1_ratio_ : the chosen values. The other fitted attributes are of a fit to all rows there.
     Cs_, l1_ratios_ : the values tried.
+    alpha_, alphas_ : 1 / C_ and 1 / Cs_.
     scores_ : of the shape (folds, l1_ratios, Cs); higher is better.
     coefs_paths_ : each fold's fits, of the shape (folds, l1_ratios, Cs, rows of `coef_`, terms).
         If there is an intercept, it follows the terms.
@@ -92,6 +94,7 @@ class LogisticRegressionCV(Predictor):
         refit: bool = True,
         use_legacy_attributes: bool = False,
         random_state: Any = None,
+        alphas: Any = None,
     ) -> None:
         self.formula = formula
         self.Cs = Cs
@@ -118,6 +121,15 @@ class LogisticRegressionCV(Predictor):
         self.refit = refit
         self.use_legacy_attributes = use_legacy_attributes
         self.random_state = random_state
+        self.alphas = alphas
+
+    @property
+    def alpha_(self) -> float:
+        return 1 / self.C_
+
+    @property
+    def alphas_(self) -> np.ndarray:
+        return 1 / self.Cs_
 
     def fit(
         self,
@@ -176,8 +188,8 @@ class LogisticRegressionCV(Predictor):
         return request
 
     def _grid(self) -> tuple[np.ndarray, np.ndarray]:
-        is_count = isinstance(self.Cs, Integral)
-        Cs = as_grid(np.logspace(-4, 4, max(int(self.Cs), 0)) if is_count else self.Cs)
+        Cs = self.Cs if self.alphas is None else self._Cs_of_alphas()
+        Cs = as_grid(np.logspace(-4, 4, max(int(Cs), 0)) if isinstance(Cs, Integral) else Cs)
         given = np.ravel(np.array(self.l1_ratios, object))
         if not len(given):
             raise ValueError("l1_ratios must have at least one value.")
@@ -185,6 +197,15 @@ class LogisticRegressionCV(Predictor):
             check_options(l1_ratio=ratio)
         ratios = np.array([l1_ratio_for(self.penalty, ratio) for ratio in given], float)
         return np.array([np.inf]) if self.penalty is None else Cs, ratios
+
+    def _Cs_of_alphas(self) -> Any:
+        if not (isinstance(self.Cs, Integral) and self.Cs == 10):
+            raise ValueError("alphas is 1 / Cs, so give only one of them.")
+        if isinstance(self.alphas, Integral):
+            return self.alphas
+        for alpha in (alphas := np.ravel(self.alphas).tolist()):
+            check_options(alpha=alpha)
+        return [1 / alpha if alpha else np.inf for alpha in alphas]
 
     def _first_reading(self) -> Reading:
         job, levels = "Cross-validation", (self.formula, self.min_count, self.hash_bits)

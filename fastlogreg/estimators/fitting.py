@@ -22,6 +22,10 @@ from fastlogreg.sources.threads import serial_blas
 REAL = int, float, np.integer, np.floating
 RULES: dict[str, tuple[Any, str]] = {
     "C": (lambda C: isinstance(C, REAL) and C > 1e-300, "a positive number or np.inf"),
+    "alpha": (
+        lambda alpha: alpha is None or (isinstance(alpha, REAL) and 0 <= float(alpha) < 1e300),
+        "a finite number, at least 0",
+    ),
     "l1_ratio": (
         lambda ratio: ratio is None or (isinstance(ratio, REAL) and 0 <= ratio <= 1),
         "from 0 to 1",

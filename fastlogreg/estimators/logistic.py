@@ -61,7 +61,8 @@ class LogisticRegression(Predictor):
     n_jobs : the number of threads, which does not change the result. By default all cores, or
         OMP_NUM_THREADS if that is fewer, as in joblib's workers. -2 leaves one core free.
     solver, dual, intercept_scaling, random_state : accepted, without effect.
-    penalty : "l1", "l2", "elasticnet" or None, as scikit-learn spells `l1_ratio` and `C=np.inf`.
+    alpha : 1 / C, as scikit-learn now spells it. Give one or the other.
+    penalty : "l1", "l2", "elasticnet" or None, an older spelling of `l1_ratio` and `C=np.inf`.
         The default leaves the choice to those two.
 
     Attributes
@@ -110,6 +111,7 @@ class LogisticRegression(Predictor):
         dual: bool = False,
         intercept_scaling: float = 1,
         random_state: Any = None,
+        alpha: float | None = None,
     ) -> None:
         self.penalty = penalty
         self.formula = formula
@@ -133,6 +135,7 @@ class LogisticRegression(Predictor):
         self.dual = dual
         self.intercept_scaling = intercept_scaling
         self.random_state = random_state
+        self.alpha = alpha
 
     def fit(
         self,
@@ -150,7 +153,9 @@ class LogisticRegression(Predictor):
         formula may name y.
         """
         check_options(**vars(self))
-        if self.penalty is None and self.C not in (1, np.inf):
+        if self.alpha is not None and self.C != 1:
+            raise ValueError("alpha is 1 / C, so give only one of them.")
+        if self.penalty is None and (self.alpha or self.C not in (1, np.inf)):
             warn(UserWarning("Setting penalty=None will ignore the C and l1_ratio parameters."))
         progress = Progress(self.max_iter, print if self.verbose else None)
         data = Data(X, y, sample_weight, offset, trials)
@@ -228,7 +233,9 @@ class LogisticRegression(Predictor):
 
     @property
     def _C(self) -> float:
-        return np.inf if self.penalty is None else self.C
+        if self.penalty is None or self.alpha == 0:
+            return np.inf
+        return self.C if self.alpha is None else 1 / float(self.alpha)
 
     def _first_reading(self) -> Reading:
         is_free = np.inf == self._C
