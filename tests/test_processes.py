@@ -14,6 +14,7 @@ import joblib
 import numpy as np
 import psutil
 import pytest
+from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastlogreg import LogisticRegression, scan
@@ -257,6 +258,20 @@ fastlogreg.LogisticRegression().fit([[0.0], [1.0]], [0, 1]).predict([[0.5]])
 print([name for name in sys.modules if "formula" in name or "fastlogreg.export" in name])
 """
     assert run(script) == "[]"
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("form", [np.array, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(200, 3), (3000, 200)])
+def test_a_fit_lets_go_of_its_data(shape, form, classes):
+    X, y = random_data(*shape, classes)
+    X = form(X)
+    values = X.data if sparse.issparse(X) else X
+    owner = weakref.ref(values if values.base is None else values.base)
+    LogisticRegression(C=0.01).fit(X, y).predict_proba(X)
+    del X, values
+    gc.collect()
+    assert owner() is None
 
 
 def test_a_thousand_fits_leave_nothing_behind(tmp_path):

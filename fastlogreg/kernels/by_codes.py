@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from fastlogreg.kernels import by_columns
 from fastlogreg.kernels.compiler import Array, index, loop
+from fastlogreg.kernels.slices import borrowed
 
 add_number_scores = loop(by_columns.add_scores)
 add_number_gradient = loop(by_columns.add_gradient)
@@ -27,7 +28,7 @@ def tile_rows(X: Columns) -> int:
 
 
 def tile(X: Columns, first: int, last: int) -> Columns:
-    return Columns(X.numbers[:, first:last], X.codes[:, first:last])
+    return borrowed(Columns(X.numbers[:, first:last], X.codes[:, first:last]))
 
 
 def add_scores(X: Columns, centre: Array, w: Array, z: Array) -> None:

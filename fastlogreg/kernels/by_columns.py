@@ -5,7 +5,7 @@ A pass takes four columns at once, because memory delivers four streams faster t
 
 from fastlogreg.kernels.compiler import Array
 from fastlogreg.kernels.simd import LANES, largest, maximum, total
-from fastlogreg.kernels.slices import MOST_TILE_ROWS, lanes, ones, prefetch, runs
+from fastlogreg.kernels.slices import MOST_TILE_ROWS, borrowed, lanes, ones, prefetch, runs
 
 
 def tile_rows(X: Array) -> int:
@@ -13,7 +13,7 @@ def tile_rows(X: Array) -> int:
 
 
 def tile(X: Array, first: int, last: int) -> Array:
-    return X[first:last]
+    return borrowed(X[first:last])
 
 
 def add_scores(X: Array, centre: Array, w: Array, z: Array) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from fastlogreg.kernels.compiler import Array, formula, index, kernel
 from fastlogreg.kernels.elementary import scaled
 from fastlogreg.kernels.simd import LANES, maximum, total
-from fastlogreg.kernels.slices import RUN, each, prefetch, ragged, take
+from fastlogreg.kernels.slices import RUN, borrowed, each, prefetch, ragged, take
 
 ENTRIES_AHEAD, WEIGHTS_AHEAD = 512, 96  # both in entries
 MOST_CACHED = 2**18  # weights: more than this are worth prefetching
@@ -49,7 +49,7 @@ def tile_rows(X: Csr) -> int:
 
 
 def tile(X: Csr, first: int, last: int) -> Csr:
-    return Csr(X.data, X.indices, X.indptr[first : last + 1])
+    return borrowed(Csr(X.data, X.indices, X.indptr[first : last + 1]))
 
 
 def add_scores(X: Csr, centre: Array, w: Array, z: Array) -> None:

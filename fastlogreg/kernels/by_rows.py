@@ -6,7 +6,15 @@ first half of the next tile, and the loop for the gradient asks for the second h
 
 from fastlogreg.kernels.compiler import Array, formula
 from fastlogreg.kernels.simd import LANES, dot, maximum, row_sums, total
-from fastlogreg.kernels.slices import MOST_TILE_ROWS, RUN, four_columns, lanes, prefetch, runs
+from fastlogreg.kernels.slices import (
+    MOST_TILE_ROWS,
+    RUN,
+    borrowed,
+    four_columns,
+    lanes,
+    prefetch,
+    runs,
+)
 
 HALF_SQUARE = LANES * LANES // 2
 TILE_BYTES = 2**14  # so that two tiles fit in the fastest cache
@@ -18,7 +26,7 @@ def tile_rows(X: Array) -> int:
 
 
 def tile(X: Array, first: int, last: int) -> Array:
-    return X[first:last]
+    return borrowed(X[first:last])
 
 
 @formula

@@ -29,9 +29,11 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
-    "_nrt": True,  # a loop would otherwise inherit this from the first kernel to call it
 }
 _LOOP_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LoopCompiler}
+# Code that names none of these does without Numba's allocator, and counts no references to arrays.
+# The counts are atomic, so in an inner loop they can take ten times as long as its arithmetic.
+_NEED_ALLOCATOR = {"borrowed", "empty", "flags", "scratch", "scratch_like", "zeros"}
 
 # Unsigned indices spare Numba its test for negative ones, which stops loops from vectorising.
 index = numba.uint64
@@ -103,10 +105,10 @@ class Kernel(CPUDispatcher):
         return _body(self.py_func)
 
 
-def kernel(function: Callable[..., Any], **options: Any) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     """A loop that Python calls. It releases the GIL, so a thread pool can run many at once."""
     function.__qualname__ += f"_{_VERSION:08x}"
-    compiled = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS | options)
+    compiled = _compiled(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
     if compiled is not function:  # as it is with NUMBA_DISABLE_JIT
         compiled.__class__ = Kernel
         with suppress(RuntimeError):  # no writable folder for the cache
@@ -114,29 +116,16 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     return compiled
 
 
-def lean_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that cannot allocate, and so need not count the references to its arrays.
-
-    It is quicker to call and to compile, and threads do not contend for the counts.
-    """
-    return kernel(function, _nrt=False)
-
-
 @cache
 def loop(function: Callable[..., Any]) -> Any:
-    """A loop that only kernels call."""
-    return numba.njit(function, **_LOOP_OPTIONS)
-
-
-def lean_loop(function: Callable[..., Any]) -> Any:
-    """The same for a loop that a team runs: like a `lean_kernel`, it counts no references."""
-    return numba.njit(function, **_LOOP_OPTIONS | {"_nrt": False})
+    """A loop that only kernels call. It must return part of an argument as `slices.borrowed`."""
+    return _compiled(function, **_LOOP_OPTIONS)
 
 
 def formula(function: Callable[..., Any]) -> Any:
     """Scalar arithmetic that is done in the order written, and inlined into its loop."""
     options = _LOOP_OPTIONS | {"fastmath": {"contract"}}
-    return numba.njit(function, forceinline=True, **options)
+    return _compiled(function, forceinline=True, **options)
 
 
 def dispatched(choose: Callable[..., Any]) -> Any:
@@ -162,6 +151,11 @@ def dispatched(choose: Callable[..., Any]) -> Any:
 
     infer_global(name_only, numba.types.Function(Typing))
     return name_only
+
+
+def _compiled(function: Callable[..., Any], **options: Any) -> Any:
+    allocates = not _NEED_ALLOCATOR.isdisjoint(function.__code__.co_names)
+    return numba.njit(function, _nrt=allocates, **options)
 
 
 def _body(function: Any) -> Any:

@@ -1,10 +1,10 @@
 """Gradient descent without leaving compiled code, where a step can cost under a microsecond."""
 
-from fastlogreg.kernels.compiler import Array, lean_kernel
+from fastlogreg.kernels.compiler import Array, kernel
 from fastlogreg.kernels.two_classes import sweep
 
 
-@lean_kernel
+@kernel
 def take_steps(
     team: Array,
     parts: Array,

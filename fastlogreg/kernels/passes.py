@@ -6,7 +6,7 @@ many outputs, and else None, so that only what is used is compiled.
 """
 
 from fastlogreg.kernels import links, storage
-from fastlogreg.kernels.compiler import Array, kernel, lean_kernel, loop
+from fastlogreg.kernels.compiler import Array, kernel, loop
 from fastlogreg.kernels.simd import total
 from fastlogreg.kernels.slices import runs, scratch
 from fastlogreg.kernels.team import block_size, invite, next_block, this_call, wait_for_helpers
@@ -190,7 +190,7 @@ def magnitudes(X: Array, start: int, stop: int, centre: Array, out: Array) -> No
         storage.raise_magnitudes(storage.tile(X, first, min(first + height, stop)), centre, out)
 
 
-@lean_kernel
+@kernel
 def sigmoid(team: Array, blocks: int, z: Array, p: Array) -> None:
     invited, size = invite(team, this_call()), block_size(len(z), blocks)
     for turn in range(blocks):

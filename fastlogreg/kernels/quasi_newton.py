@@ -7,7 +7,7 @@ Python between passes. X is read where it lies, in any storage, by a `team` of t
 import math
 
 from fastlogreg.kernels import storage
-from fastlogreg.kernels.compiler import Array, index, kernel, lean_loop, loop
+from fastlogreg.kernels.compiler import Array, index, kernel, loop
 from fastlogreg.kernels.links import two_class_link
 from fastlogreg.kernels.simd import total
 from fastlogreg.kernels.slices import lanes, runs, scratch, tile_scratch
@@ -27,7 +27,7 @@ SPARE = 1 + 8  # in a row of `parts`: the loss, then a cache line that keeps thr
 MOST_TRIALS = 10
 
 
-@lean_loop
+@loop
 def sweep(team: Array, parts: Array, rows: Array, theta: Array, wanted: int) -> None:
     """Leaves the loss in parts[0, 0], and then the sums that are `wanted`, each as long as θ."""
     (X, y, weights, offset, centre, ones), n, blocks = rows, len(theta), len(parts)

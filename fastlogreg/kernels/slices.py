@@ -388,6 +388,23 @@ def tile_scratch(_: Any) -> Any:
     return kind(), build
 
 
+@intrinsic
+def borrowed(_: Any, view: Any) -> Any:
+    """An array, or a tuple of them, that owns no memory, and so has no references to count."""
+
+    def disowned(context: Any, builder: Any, kind: Any, value: Value) -> Value:
+        if isinstance(kind, types.BaseTuple):
+            parts = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+            return context.make_tuple(
+                builder, kind, [disowned(context, builder, *p) for p in parts]
+            )
+        array = context.make_array(kind)(context, builder, value)
+        array.meminfo = array.meminfo.type(None)
+        return array._getvalue()
+
+    return view(view), lambda context, to, _, values: disowned(context, to, view, values[0])
+
+
 class Absent(types.Dummy):
     """In place of an array that was not given. Its length is 0, and it reads as zeros."""
 

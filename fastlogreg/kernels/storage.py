@@ -4,6 +4,7 @@ from typing import Any
 
 from fastlogreg.kernels import by_codes, by_columns, by_entries, by_outputs, by_products, by_rows
 from fastlogreg.kernels.compiler import Array, dispatched
+from fastlogreg.kernels.slices import borrowed
 
 MODULES = {
     "C": by_rows,
@@ -41,7 +42,7 @@ def plain_height(X: Array, coef: Array, many: bool | None) -> int:
 
 
 def as_it_is(X: Array, centre: Array, coef: Array, many: bool | None) -> Array:
-    return X
+    return borrowed(X)
 
 
 @dispatched

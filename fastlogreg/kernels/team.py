@@ -21,7 +21,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fastlogreg.kernels.compiler import Array, lean_kernel, loop
+from fastlogreg.kernels.compiler import Array, kernel, loop
 from fastlogreg.kernels.simd import INT32, INT64, Value, call
 from fastlogreg.kernels.slices import RUN
 
@@ -153,7 +153,7 @@ def wait_for_helpers(team: Array, invited: int) -> None:
         team[WANTED], team[PATIENCE] = invited, invited * LOOKS
 
 
-@lean_kernel
+@kernel
 def help_out(team: Array) -> None:
     """Join each call that has room, until there has been none for a while."""
     while True:

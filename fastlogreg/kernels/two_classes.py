@@ -1,7 +1,7 @@
 """The loss and gradient for two classes in one read of X: the loops of `textbook`, on tiles."""
 
 from fastlogreg.kernels import storage
-from fastlogreg.kernels.compiler import Array, lean_kernel
+from fastlogreg.kernels.compiler import Array, kernel
 from fastlogreg.kernels.links import two_class_link
 from fastlogreg.kernels.passes import write_chances
 from fastlogreg.kernels.slices import each, lanes, optional, runs, tile_scratch
@@ -17,7 +17,7 @@ from fastlogreg.kernels.team import (
 SPARE = 3 + 8  # in a row of `parts`: three totals, then a cache line that keeps threads apart
 
 
-@lean_kernel
+@kernel
 def sweep(
     team: Array,
     parts: Array,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlogreg.kernels.compiler import Array, index, kernel, lean_kernel, lean_loop
+from fastlogreg.kernels.compiler import Array, index, kernel, loop
 from fastlogreg.kernels.team import (
     IS_HELPER,
     block_size,
@@ -16,7 +16,7 @@ CHUNK = 512  # parameters that stay in cache while each direction uses them
 LEAST_BOOST, WIDE_BOOST, OUTLYING = 2, 5, 30  # see `ridge_boost`
 
 
-@lean_loop
+@loop
 def add_then_dot(
     team: Array, dots: Array, v: Array, share: float, added: Array, other: Array, mask: Array | None
 ) -> float:
@@ -41,7 +41,7 @@ def add_then_dot(
     return dot
 
 
-@lean_kernel
+@kernel
 def through_pairs(
     team: Array, v: Array, memory: Array, start: int, stop: int, mask: Array | None, is_first: bool
 ) -> None:
