@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 from typing import NamedTuple
@@ -50,7 +51,8 @@ class Run(NamedTuple):
 def run(capsys, tmp_path, monkeypatch):
     """The command line, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    return lambda *words: Run(main([str(word) for word in words]), *capsys.readouterr())
+    yield lambda *words: Run(main([str(word) for word in words]), *capsys.readouterr())
+    gc.unfreeze()  # hypothesis looks for objects among those that the collector tracks
 
 
 @pytest.fixture

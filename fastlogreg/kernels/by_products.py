@@ -14,6 +14,7 @@ from fastlogreg.kernels.slices import RUN, lanes, prefetch, runs, scratch_like
 
 SMALL_PRODUCT = 10**6  # multiplications: up to here OpenBLAS does not repack its arguments
 MOST_SCORES = 1200  # in a tile of long rows: it is slower with more
+CACHED_CELLS = 14_000 * LANES  # processors with wider vectors have larger caches too
 AHEAD = 1024  # cells of X to prefetch by
 
 
@@ -27,6 +28,7 @@ def tile_rows(X: Array, coef: Array, many: bool) -> int:
         rows = 2**18 // coef.shape[1]
     elif X.flags.c_contiguous and X.shape[1] >= 32:
         rows = min(rows, MOST_SCORES // len(coef))
+    rows = min(rows, max(CACHED_CELLS // coef.shape[1], len(coef)))  # each tile reads all of coef
     return RUN * max(1, min(rows, 256) // RUN)
 
 
