@@ -21,7 +21,7 @@ def magnitudes(objective: Objective) -> np.ndarray:
     """How far each of (1, x - centre) gets from zero. An absent intercept is a column of zeros."""
     columns = objective.source.total(
         lambda block: block.magnitudes(objective.centre),
-        objective.shape[1] // 4 + 1,
+        objective.shape[1],
         np.maximum,
         objective.shape[1],
     )

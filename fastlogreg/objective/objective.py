@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogreg.objective.penalty import Penalty
+from fastlogreg.objective.vectors import dot, summed_over_parts
 from fastlogreg.sources.base import LeverageSampling, Source
 
 
@@ -104,19 +105,28 @@ class Objective:
         value, gradient, total_curvature, sample = self.source.sweep(self.centre, coef, sampling)
         if in_float32 and not math.isfinite(value + gradient.sum()):
             return self.evaluate(theta, sampling)
-        cost, pull = self.penalty.at(theta)
-        gradient = self.tidied(gradient)
-        gradient += pull
+
+        def penalise(part: slice) -> float:
+            cost, pull = self.penalty.columns(part).at(theta[:, part])
+            slopes = self.tidied(gradient[:, part], are_first=not part.start)
+            slopes += pull
+            return cost
+
+        cost = summed_over_parts(penalise, theta.shape[1], len(theta), self.source.n_jobs)
         return Point(theta, value + cost, gradient, total_curvature, sample, in_float32)
 
     def change(self, point: Point, direction: np.ndarray) -> float:
         """What the step would do to the objective if its smooth part were linear."""
-        nonsmooth, change = self.penalty.nonsmooth, float(np.vdot(point.gradient, direction))
+        nonsmooth = self.penalty.nonsmooth
+        change = dot(point.gradient, direction, self.source.n_jobs)
         return change + nonsmooth.change(point.theta, direction) if nonsmooth else change
 
-    def tidied(self, slopes: np.ndarray) -> np.ndarray:
-        """Sums of residuals times columns, changed in place to have the zeros that they must."""
-        if not self.fit_intercept:
+    def tidied(self, slopes: np.ndarray, are_first: bool = True) -> np.ndarray:
+        """Sums of residuals times columns, changed in place to have the zeros that they must.
+
+        If these columns `are_first`, they begin with the intercept's.
+        """
+        if are_first and not self.fit_intercept:
             slopes[:, 0] = 0
         if len(slopes) > 1:  # the classes' slopes add up to zero; rounding must not say otherwise
             slopes[self.commonest] -= slopes.sum(axis=0)

@@ -141,7 +141,7 @@ class Penalty:
             nonsmooth = None
         return Penalty(self.ridge / C, nonsmooth)
 
-    def columns(self, numbers: np.ndarray) -> Penalty:
+    def columns(self, numbers: np.ndarray | slice) -> Penalty:
         nonsmooth = self.nonsmooth and Nonsmooth(*(part[numbers] for part in self.nonsmooth.parts))
         return Penalty(self.ridge[numbers], nonsmooth)
 

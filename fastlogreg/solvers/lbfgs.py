@@ -13,6 +13,7 @@ import numpy as np
 
 from fastlogreg.kernels.vectors import differences, through_pairs
 from fastlogreg.objective.objective import Point
+from fastlogreg.objective.vectors import dot, scaled
 from fastlogreg.solvers.preconditioners.base import Preconditioner
 from fastlogreg.sources.block_sizes import blocks_for
 from fastlogreg.sources.threads import fold, together
@@ -59,7 +60,7 @@ class LBFGS:
         mask: np.ndarray | None = None,
     ) -> np.ndarray:
         """-H · gradient, where H began as `solve`. With a mask, among those parameters alone."""
-        v = np.negative(gradient, order="C")
+        v = scaled(-1.0, gradient, self.n_jobs)
         if self.is_empty:
             return solve(v)
         pairs, products, spare = self.memory
@@ -75,10 +76,10 @@ class LBFGS:
         if self.uses < 3 or self.uses % 3 == 0:
             y = pairs[slot, 1].reshape(v.shape)
             y = y if mask is None else y * mask
-            expected = np.vdot(y, solve(y))
+            expected = dot(y, solve(y), self.n_jobs)
             self.gamma = products[slot] / expected if expected > 1e-300 else 1.0
-        v = np.ascontiguousarray(solve(v))
-        v *= self.gamma
+        v = solve(v)
+        v = scaled(self.gamma, v, self.n_jobs)
         together(through_pairs, *threads, v.ravel(), *given, False)
         return v
 

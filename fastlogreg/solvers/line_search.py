@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogreg.objective.objective import Objective, Point
+from fastlogreg.objective.vectors import dot, scaled
 from fastlogreg.solvers.preconditioners.base import Hessian
 from fastlogreg.sources.base import LeverageSampling
 
@@ -30,10 +31,10 @@ def line_search(
     in_float32: bool = False,
 ) -> Point:
     """A lower point where the slope has eased, or `start` if rounding hides every gain."""
-    nonsmooth = objective.penalty.nonsmooth
+    nonsmooth, n_jobs = objective.penalty.nonsmooth, objective.source.n_jobs
 
     def slope_at(point: Point) -> float:
-        slope = float(np.vdot(point.gradient, direction))
+        slope = dot(point.gradient, direction, n_jobs)
         return (
             slope + nonsmooth.slope(point.theta, direction, point is start) if nonsmooth else slope
         )
@@ -42,7 +43,7 @@ def line_search(
     best, near, far = start, Trial(0.0, start.value, initial), None
     step, widths = 1.0, [math.inf, math.inf]
     for number in range(MOST_TRIALS if initial < 0 else 0):
-        theta = start.theta + (direction if step == 1 else step * direction)
+        theta = scaled(step, direction, n_jobs, plus=start.theta)
         point = objective.evaluate(
             nonsmooth.clip(theta) if nonsmooth else theta, sampling, in_float32
         )
