@@ -264,3 +264,11 @@ def test_an_l1_fit_that_starts_at_its_minimum_ends_at_once():
     X, y = np.random.default_rng(0).normal(size=(600, 20)), np.arange(600) % 61
     model = LogisticRegression(C=1e-3, l1_ratio=1, fit_intercept=False).fit(X, y)
     assert (model.n_iter_[0], model.coef_.any(), model.intercept_.any()) == (1, False, False)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_tiny_weights_do_not_hide_the_gap(form):
+    X, y = random_data(2000, 150)
+    model = LogisticRegression(C=1e170).fit(form(X), y, np.full(len(y), 1e-170))
+    found, least = (objective(X, y, theta) for theta in (parameters(model), optimum(X, y)))
+    assert found / least - 1 <= model.dual_gap_ + 1e-14 <= 1e-6

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastlogreg.kernels.compiler import Array, index, kernel
+from fastlogreg.kernels.compiler import Array, formula, index, kernel
 
 MOST_LOST = 0.99  # of a probability
 ROUNDING = 1e-13  # of a sum, relative to the root of the sum of its squared terms
@@ -54,6 +54,12 @@ def move_rows(
     return divergence, least
 
 
+@formula
+def ridge_gap(miss: float, ridge: float) -> float:
+    """miss² / 2λ. The square alone is zero if the rows' weights are tiny."""
+    return miss * (miss / (2 * ridge))
+
+
 @kernel
 def penalty_gap(
     theta: Array, u: Array, share: float, ridge: Array, l1: Array, lower: Array, upper: Array
@@ -65,7 +71,7 @@ def penalty_gap(
             now, slope = theta[k, j], share * u[k, j]
             if not len(l1):
                 miss = slope - ridge[j] * now
-                gap += miss * miss / (2 * ridge[j]) if miss != 0 else 0.0
+                gap += ridge_gap(miss, ridge[j]) if miss != 0 else 0.0
                 continue
             excess = slope - min(max(slope, -l1[j]), l1[j])
             best = min(max(excess / ridge[j] if excess != 0 else 0.0, lower[j]), upper[j])

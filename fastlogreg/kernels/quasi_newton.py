@@ -8,6 +8,7 @@ import math
 
 from fastlogreg.kernels import storage
 from fastlogreg.kernels.compiler import Array, index, kernel, loop
+from fastlogreg.kernels.duality import ridge_gap
 from fastlogreg.kernels.links import two_class_link
 from fastlogreg.kernels.simd import total
 from fastlogreg.kernels.slices import lanes, runs, scratch, tile_scratch
@@ -100,7 +101,7 @@ def duality_gap(gradient: Array, bends: Array, ridge: Array, has_intercept: bool
     gap = delta * delta * bends[0] / (2 - abs(delta))
     for j in range(index(1), index(len(ridge))):
         miss = gradient[j] + delta * bends[j]
-        gap += miss * miss / (2 * ridge[j])
+        gap += ridge_gap(miss, ridge[j])
     return gap if abs(delta) < 0.5 else math.inf
 
 
