@@ -6,6 +6,8 @@ from scipy import sparse
 from sklearn.model_selection import KFold
 
 from fastlogreg import LogisticRegression, LogisticRegressionCV, logistic_path, scan
+from fastlogreg.data.forms import Data
+from fastlogreg.data.problem import Problem
 from tests.truth import indicators, random_data, random_table
 
 X, Y = random_data(300, 5)
@@ -79,3 +81,18 @@ def test_each_fold_is_scaled_by_its_own_rows():
 def test_a_gap_is_named():
     with pytest.raises(ValueError, match="NaN at row 1, column 0"):
         LogisticRegression(standardize=True).fit([[1.0], [np.nan], [2.0]], [0, 1, 1])
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_deviations_beside_a_dominant_weight(form):
+    (X, y), weights = random_data(200, 3), np.ones(200)
+    X[:, 2], weights[7] = 0.1, 1e17
+    expected = np.sqrt(weights @ (X - X[7]) ** 2 / weights.sum())
+    problem = Problem.of(Data(form(X), y, weights), None)
+    np.testing.assert_allclose(problem.deviations, expected, rtol=1e-6)
+
+
+def test_a_column_whose_squares_underflow_is_refused():
+    X, y = random_data(200, 3)
+    with pytest.raises(ValueError, match="too little to standardize"):
+        LogisticRegression(standardize=True).fit(X * [1e-170, 1, 1], y)

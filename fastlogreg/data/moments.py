@@ -9,6 +9,7 @@ from fastlogreg.sources.sparse import SparseRows
 
 SMALL = 2**17  # cells: so small a fit should not wait for another kernel to compile
 CANCELLED = 1e-6  # a variance below this share of the mean square has lost too many digits
+TINY = 1e-140  # squares of smaller numbers may underflow
 
 
 def means_of(source: Source) -> np.ndarray:
@@ -41,18 +42,23 @@ def deviations_of(source: Source) -> np.ndarray:
     variances = squares - shifts**2
     # Sparse columns are not centred as they are read, so one with a large mean is read again.
     if len(unsure := np.flatnonzero(variances < CANCELLED * squares)):
-        variances[unsure] = centred_variances(source.columns(unsure))
+        variances[unsure] = centred_variances(source.columns(unsure), (centre + shifts)[unsure])
+    if (variances < TINY**2).any():
+        sizes = source.total(lambda block: block.magnitudes(centre), 1, np.maximum, len(centre))
+        if ((sizes > 0) & (sizes < TINY)).any():
+            raise ValueError(f"A column varies by under {TINY:g}, too little to standardize.")
     return np.asarray(np.sqrt(variances))
 
 
-def centred_variances(source: Source) -> np.ndarray:
-    n, typical = source.shape[1], source.probe(1)[0]
+def centred_variances(source: Source, means: np.ndarray) -> np.ndarray:
+    n = source.shape[1]
 
     def step(block: Block) -> Array:
         rows = block.design(np.zeros(n), np.ones(n + 1), np.ones((1, len(block.y))), float)
-        rows[:, 1:] -= typical
+        rows[:, 1:] -= means
         return block.weighted(np.ones(len(rows))) @ np.stack([rows, rows**2])
 
     sums = source.total(step, 4 * n)
     shifts, squares = sums[:, 1:] / sums[0, 0]
-    return np.asarray(np.maximum(squares - shifts**2, 0))
+    variances = squares - shifts**2
+    return np.where(variances < CANCELLED * squares, 0, variances)  # only the mean's rounding
