@@ -26,6 +26,7 @@ MOST_ROWS, MOST_STEPS = 30_000, 40
 FEW_COLUMNS = 101  # more than this need as many rows
 # For L-BFGS. Times are in the units of `costs.py`.
 MOST_PASS_TIME = {True: 1e7, False: 1e8}
+MOST_CALL_TIME = 1.6e9  # since Ctrl-C waits for the kernel
 LEAST_SAMPLED_TIME, ROWS_PER_COLUMN = 1e6, 300  # beyond both, a sample of the rows is quicker
 PARAMETER_TIME = 20  # in a step
 GENERAL_STEPS, GENERAL_TIME = 30, 1.5e7  # the general solver takes at least both of these
@@ -80,7 +81,8 @@ def kernels_for(
     # L-BFGS gives no digits beyond the promise, and does not count its diagonals as it goes.
     is_usual = tolerance.step == math.inf and tolerance.relative >= PROMISE
     if is_usual and max_iter > FEWEST_STEPS and suits_lbfgs(objective):
-        steps = int(stronger_time(objective, can_factorise) / step_time(objective))
+        time = min(stronger_time(objective, can_factorise), MOST_CALL_TIME)
+        steps = int(time / step_time(objective))
         if steps >= FEWEST_STEPS:
             yield by_lbfgs, steps
     if can_factorise and max_iter:
