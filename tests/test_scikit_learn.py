@@ -76,12 +76,19 @@ def test_alpha_is_the_inverse_of_c(alpha, C, tmp_path):
     np.testing.assert_equal(model.summary(table, y).std_err, same.summary(table, y).std_err)
 
 
+def test_its_parameters_can_be_passed_on():
+    X, y = random_data(200, 4)
+    theirs = linear_model.LogisticRegression(alpha=7, tol=1e-9).fit(X, y)
+    ours = LogisticRegression(**theirs.get_params()).fit(X, y)
+    np.testing.assert_allclose(parameters(ours), parameters(theirs), rtol=1e-5)
+
+
 def test_alphas_are_scikit_learns():
     X, y = random_data(200, 4)
-    options = {"alphas": [100, 3, 0], "scoring": "neg_log_loss", "tol": 1e-9}
+    options = {"alphas": [98, 49, 0], "scoring": "neg_log_loss", "tol": 1e-9}
     theirs = linear_model.LogisticRegressionCV(**options).fit(X, y)
     ours = LogisticRegressionCV(**options).fit(X, y)
-    assert (ours.alpha_, *ours.alphas_) == pytest.approx((theirs.alpha_, *theirs.alphas_))
+    assert (ours.alpha_, *ours.alphas_) == (theirs.alpha_, *theirs.alphas_)
     np.testing.assert_allclose(ours.scores_, theirs.scores_, rtol=1e-5)
 
 

@@ -123,14 +123,6 @@ class LogisticRegressionCV(Predictor):
         self.random_state = random_state
         self.alphas = alphas
 
-    @property
-    def alpha_(self) -> float:
-        return 1 / self.C_
-
-    @property
-    def alphas_(self) -> np.ndarray:
-        return 1 / self.Cs_
-
     def fit(
         self,
         X: Any,
@@ -165,6 +157,10 @@ class LogisticRegressionCV(Predictor):
         self._remember_columns(X, problem, offset)
         self.C_, self.l1_ratio_, self.Cs_, self.l1_ratios_ = best.C, best.l1_ratio, Cs, ratios
         self.scores_, self.coefs_paths_ = scores, paths
+        # 1 / (1 / 49) is not 49, so those that were given are kept.
+        is_given = np.ndim(self.alphas) and self.penalty is not None
+        self.alphas_ = -np.sort(-np.asarray(self.alphas, float).ravel()) if is_given else 1 / Cs
+        self.alpha_ = float(self.alphas_[column])
         return self
 
     def score(

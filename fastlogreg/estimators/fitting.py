@@ -21,7 +21,10 @@ from fastlogreg.sources.threads import serial_blas
 
 REAL = int, float, np.integer, np.floating
 RULES: dict[str, tuple[Any, str]] = {
-    "C": (lambda C: isinstance(C, REAL) and C > 1e-300, "a positive number or np.inf"),
+    "C": (  # scikit-learn's `get_params` gives "deprecated" for its default
+        lambda C: C > 1e-300 if isinstance(C, REAL) else isinstance(C, str) and C == "deprecated",
+        "a positive number or np.inf",
+    ),
     "alpha": (
         lambda alpha: alpha is None or (isinstance(alpha, REAL) and 0 <= float(alpha) < 1e300),
         "a finite number, at least 0",

@@ -91,7 +91,7 @@ class LogisticRegression(Predictor):
         penalty: Any = "deprecated",
         *,
         formula: str | None = None,
-        C: float = 1.0,
+        C: Any = 1.0,
         l1_ratio: float = 0.0,
         penalty_factor: Any = None,
         bounds: Any = None,
@@ -153,9 +153,9 @@ class LogisticRegression(Predictor):
         formula may name y.
         """
         check_options(**vars(self))
-        if self.alpha is not None and self.C != 1:
+        if self.alpha is not None and self.C not in (1, "deprecated"):
             raise ValueError("alpha is 1 / C, so give only one of them.")
-        if self.penalty is None and (self.alpha or self.C not in (1, np.inf)):
+        if self.penalty is None and (self.alpha or self.C not in (1, np.inf, "deprecated")):
             warn(UserWarning("Setting penalty=None will ignore the C and l1_ratio parameters."))
         progress = Progress(self.max_iter, print if self.verbose else None)
         data = Data(X, y, sample_weight, offset, trials)
@@ -235,7 +235,9 @@ class LogisticRegression(Predictor):
     def _C(self) -> float:
         if self.penalty is None or self.alpha == 0:
             return np.inf
-        return self.C if self.alpha is None else 1 / float(self.alpha)
+        if self.alpha is None and self.C != "deprecated":
+            return float(self.C)
+        return 1 / float(self.alpha or 1)
 
     def _first_reading(self) -> Reading:
         is_free = np.inf == self._C
