@@ -85,7 +85,7 @@ def test_its_parameters_can_be_passed_on():
 
 def test_alphas_are_scikit_learns():
     X, y = random_data(200, 4)
-    options = {"alphas": [98, 49, 0], "scoring": "neg_log_loss", "tol": 1e-9}
+    options = {"alphas": [98, 49, 0.1], "scoring": "neg_log_loss", "tol": 1e-9}
     theirs = linear_model.LogisticRegressionCV(**options).fit(X, y)
     ours = LogisticRegressionCV(**options).fit(X, y)
     assert (ours.alpha_, *ours.alphas_) == (theirs.alpha_, *theirs.alphas_)
