@@ -171,6 +171,17 @@ def test_a_hessian_that_outgrows_memory_is_a_last_resort(tmp_path, monkeypatch):
         assert bool(built) == is_built
 
 
+@pytest.mark.parametrize(("memory", "is_built"), [(10**9, True), (10**6, False)])
+def test_a_hessian_that_outgrows_the_machine_is_never_built(monkeypatch, memory, is_built):
+    monkeypatch.setattr("fastlogreg.solvers.ladder.total_memory", lambda: memory)
+    built, build = [], WholeHessianRung.build
+    monkeypatch.setattr(WholeHessianRung, "build", lambda *a: built.append(1) or build(*a))
+    X, y = random_data(40_000, 90)
+    model = LogisticRegression(l1_ratio=1).fit(X, y)
+    assert model.converged_
+    assert bool(built) == is_built
+
+
 def test_holding_out_and_plotting_stream_too(run, tmp_path):
     table, y = random_table(1000)
     (tmp_path / "parts").mkdir()

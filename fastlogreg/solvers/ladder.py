@@ -17,6 +17,7 @@ from fastlogreg.solvers.preconditioners.base import MOST_FACTORED, Hessian
 from fastlogreg.solvers.preconditioners.cholesky import Cholesky
 from fastlogreg.solvers.preconditioners.deflation import Deflation, on_columns, strong_factors
 from fastlogreg.solvers.preconditioners.kronecker import Kronecker, PrincipalAxes
+from fastlogreg.sources.machine import total_memory
 
 CORES = 16, 128, 1024  # columns that a partial Cholesky factor treats exactly
 BLOCKS = 64, 400, 2000  # parameters in the exact steps of OWL-QN
@@ -121,7 +122,8 @@ class WholeHessianRung(Rung):
         self.objective, self.may_sample = objective, may_sample
         self.proximal: ProximalNewton | None = None
         self.step_cost = costs.whole_step_cost(objective)
-        self.nbytes = CELL_BYTES * math.prod(objective.shape) ** 2
+        copies = 2 if objective.penalty.nonsmooth else 1  # its steps keep a second factor
+        self.nbytes = copies * CELL_BYTES * math.prod(objective.shape) ** 2
         self.restart()
 
     def restart(self) -> None:
@@ -166,6 +168,8 @@ class Ladder(NamedTuple):
             # With more columns than rows it is nearly always separated, as cheap steps show.
             if columns <= m:
                 return cls([], whole)
+        elif whole and whole.nbytes > total_memory() / 2:  # better a slow fit than a killed one
+            whole = None
         if source.is_dense and not penalty.nonsmooth:
             cheap: list[Rung] = [NystromRung()]
             if outputs > 1 and columns < 1.5 * m + 2:
