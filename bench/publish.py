@@ -34,7 +34,8 @@ def headline(results):
     if "tall" in fits:
         fitting += f" A million rows of 100 columns take {fits['tall'].ours:.2g} s."
     if sweep:
-        fitting += f" Of {len(sweep)} random problems, {report.sweep_counts(sweep)[0]} reach 2x."
+        drawn = len(sweep) + len(report.unfinished(results))
+        fitting += f" Of {drawn} random problems, {report.sweep_counts(sweep)[0]} reach 2x."
     points = [
         f"**The loops** compute a loss and gradient at {span(loops)} the speed of the fastest "
         f"NumPy that we can write, on {cores} cores. Try yours with `fastlogreg bench`.",
@@ -63,6 +64,8 @@ def losses(results, kernels, fits, sweep):
     yield f"Fits lose at {shown}." if named else f"The narrowest win of a fit is {shown}."
     if lost := report.sweep_counts(sweep)[1]:
         yield f"A peer wins {len(lost)} of the random problems, at worst {times(min(lost))}."
+    if stopped := report.unfinished(results):
+        yield f"On {len(stopped)} of them, our fit was stopped after minutes."
     for job in jobs(results, "start"):
         first, later, theirs = report.first_and_later(job)
         if job[OURS]["params"]["job"] == SMALL_SCRIPT and theirs:

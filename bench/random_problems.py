@@ -7,6 +7,8 @@ from bench.problems import Task, correlated, text
 
 MOST_CELLS, MOST_ENTRIES = 4e7, 1e7
 FAR_BEHIND, LONGEST_WAIT = 3, 1.5
+MOST_SECONDS = 200  # of processor time, for the tight fits that find a problem's minimum
+TOO_SLOW = "our own fit was too slow: "
 
 
 def peers_get(ours):

@@ -8,7 +8,7 @@ from bench.formats import HEADINGS, READ, Standing, ms, table, times
 from bench.kernel_cases import LAYOUTS, OTHER_TASKS, is_main
 from bench.pictures import draw_headline, draw_kernels
 from bench.problems import PROBLEMS
-from bench.random_problems import LONGEST_WAIT, peers_get
+from bench.random_problems import LONGEST_WAIT, MOST_SECONDS, TOO_SLOW, peers_get
 from bench.records import every_case, jobs, machine
 from bench.scaling import CORES
 from fastlogreg.benchmark.cases import Case
@@ -105,19 +105,25 @@ def sweep_standings(results):
     return [Standing.of(job) for job in jobs(results, "sweep") if job[OURS]["job"] in raced]
 
 
+def unfinished(results):
+    """Descriptions of the random problems on which we were stopped."""
+    reasons = (case.get("why_not", "") for case in every_case(results, "sweep"))
+    return [why.removeprefix(TOO_SLOW) for why in reasons if why.startswith(TOO_SLOW)]
+
+
 def sweep_counts(sweep):
     """How many speed-ups are proved to be 2 or more, and those that are below 1."""
     doubled = sum(min(s.theirs or math.inf, peers_get(s.ours)) >= 2 * s.ours for s in sweep)
     return doubled, [s.speed_up for s in sweep if s.speed_up and s.speed_up < 1]
 
 
-def sweep_section(sweep):
+def sweep_section(sweep, stopped):
     (doubled, lost), facts = sweep_counts(sweep), sweep[0].facts
     undecided = sum(not s.theirs and peers_get(s.ours) < 2 * s.ours for s in sweep)
     close = [s for s in sweep if s.speed_up and s.speed_up < 2]
     worst = sorted(close, key=lambda standing: standing.speed_up)[:WORST_SHOWN]
     text = (
-        f"Of {len(sweep)} problems drawn with `--seed {facts['seed']} --sweep-size "
+        f"Of {len(sweep) + len(stopped)} problems drawn with `--seed {facts['seed']} --sweep-size "
         f"{facts['size']:g}`, fastlogreg was at least twice as fast as every peer on {doubled}, "
         f"and lost {len(lost)}."
     )
@@ -126,6 +132,8 @@ def sweep_section(sweep):
             f" On {undecided}, we took over {LONGEST_WAIT / 2:g} s and no peer finished in the "
             f"{LONGEST_WAIT:g} s allowed, so the speed-up is unknown."
         )
+    if stopped:
+        text += f" On {len(stopped)}, we were stopped after {MOST_SECONDS} s: {'; '.join(stopped)}."
     rows = [[standing.facts["job"], *standing.cells()] for standing in worst]
     return ["## Random problems", text, *[table(["the worst", *HEADINGS], rows)] * bool(rows)]
 
@@ -192,7 +200,7 @@ def write_report(results, folder):
     if fits:
         page += fit_section(fits)
     if sweep := sweep_standings(results):
-        page += sweep_section(sweep)
+        page += sweep_section(sweep, unfinished(results))
     if starts := jobs(results, "start"):
         page += start_section(starts)
     for part, title in TITLES.items():

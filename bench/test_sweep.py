@@ -1,5 +1,6 @@
 """Time to equal accuracy on random problems, which nobody has tuned to."""
 
+import signal
 from functools import lru_cache
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from bench.contest import Contest
 from bench.entrants import ENTRANTS
 from bench.race import STILL_IN
-from bench.random_problems import draw, peers_get
+from bench.random_problems import MOST_SECONDS, TOO_SLOW, draw, peers_get
 from bench.records import fastest_peer_so_far, seconds_so_far
 from fastlogreg.benchmark.contenders import OURS
 
@@ -22,11 +23,18 @@ def pytest_generate_tests(metafunc):
 @lru_cache(maxsize=1)
 def drawn(seed, number, size):
     description, task = draw(seed, number, size)
-    return Contest(task, budget=0.02), {"job": description, "seed": seed, "size": size}
+    signal.signal(signal.SIGVTALRM, lambda *_: pytest.skip(f"{TOO_SLOW}{description}"))
+    signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)  # `--minutes` has the other clock
+    try:
+        return Contest(task, budget=0.02), {"job": description, "seed": seed, "size": size}
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 @pytest.fixture
 def contest(benchmark, pytestconfig, number, name):
+    if name != OURS and OURS not in seconds_so_far():
+        pytest.skip("there is no time of ours to beat")
     option = pytestconfig.getoption
     size = option("sweep_size") or (0.1 if option("full") else 0.001)
     contest, facts = drawn(option("seed"), number, size)
@@ -39,5 +47,5 @@ def test_random_fit(benchmark, contest, number, name):
     if name == OURS:
         contest.time_us(benchmark)
     else:
-        ours = seconds_so_far().get(OURS) or pytest.skip("there is no time of ours to beat")
+        ours = seconds_so_far()[OURS]
         contest.time_peer(benchmark, name, fastest_peer_so_far(peers_get(ours) / STILL_IN))

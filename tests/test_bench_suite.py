@@ -13,6 +13,7 @@ import pytest
 from bench import publish, race, report
 from bench.__main__ import PARTS
 from bench.judge import ACCURACY
+from bench.random_problems import TOO_SLOW
 
 ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="the suite needs fork")
@@ -65,6 +66,16 @@ def test_a_random_problem_that_no_peer_raced_is_not_a_win(results, tmp_path):
         job = [ours | {"stats": {"min": seconds}}, peer | {"why_not": why_not}]
         (tmp_path / "sweep.jsonl").write_text(json.dumps(job))
         assert report.sweep_counts(report.sweep_standings(tmp_path)) == (wins, [])
+
+
+def test_a_random_problem_that_we_did_not_finish_is_reported(results, tmp_path):
+    shutil.copytree(results, tmp_path, dirs_exist_ok=True)
+    case = {"id": "slow", "job": "slow", "params": {"name": "fastlogreg"}}
+    with (tmp_path / "sweep.jsonl").open("a") as file:
+        print(json.dumps([case | {"why_not": TOO_SLOW + "9 x 9"}]), file=file)
+    page = report.write_report(tmp_path, tmp_path).read_text("utf-8")
+    assert "Of 2 problems" in page
+    assert "we were stopped after 200 s: 9 x 9." in page
 
 
 @pytest.mark.parametrize("start", [-1.0, -3.0, -9.0])
