@@ -65,7 +65,7 @@ def losses(results, kernels, fits, sweep):
     if lost := report.sweep_counts(sweep)[1]:
         yield f"A peer wins {len(lost)} of the random problems, at worst {times(min(lost))}."
     if stopped := report.unfinished(results):
-        yield f"On {len(stopped)} of them, our fit was stopped after minutes."
+        yield f"On {len(stopped)} more, our fit was stopped after minutes."
     for job in jobs(results, "start"):
         first, later, theirs = report.first_and_later(job)
         if job[OURS]["params"]["job"] == SMALL_SCRIPT and theirs:
