@@ -17,10 +17,8 @@ from bench.problems import two_classes
 PATIENCE = 5_000  # iterations: only the tolerance should stop a peer
 MOST_FOR_A_HESSIAN = 5_000
 # Of scikit-learn's solvers.
-FOR_L1, WITH_HESSIAN = (
-    ("saga", "newton-cd", "newton-cd-gram"),
-    ("newton-cholesky", "newton-cd-gram"),
-)
+FOR_L1 = "saga", "newton-cd", "newton-cd-gram"
+WITH_HESSIAN = "newton-cholesky", "newton-cd-gram"
 
 
 def require(condition, what):

@@ -57,10 +57,8 @@ def explain(X: Any, y: Any, w: Any, b: float) -> Terms:
     # The mean over one row is that row's term.
     alone = [(X[i : i + 1], y[i : i + 1], w, b) for i in range(len(y))]
     loss = np.array([textbook.loss(*row) for row in alone])
-    p, db = (
-        np.array(list(map(textbook.sigmoid, z))),
-        np.array(list(map(textbook.residual, z, y, strict=True))),
-    )
+    p = np.array(list(map(textbook.sigmoid, z)))
+    db = np.array(list(map(textbook.residual, z, y, strict=True)))
     return Terms(names, y, z, p, loss, db[:, None] * X, db)
 
 

@@ -78,7 +78,7 @@ class LBFGS:
             y = y if mask is None else y * mask
             expected = dot(y, solve(y), self.n_jobs)
             self.gamma = products[slot] / expected if expected > 1e-300 else 1.0
-        v = solve(v)
+        v = solve(v)  # which frees the old v before the next array is made
         v = scaled(self.gamma, v, self.n_jobs)
         together(through_pairs, *threads, v.ravel(), *given, False)
         return v

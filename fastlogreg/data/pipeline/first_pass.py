@@ -100,13 +100,8 @@ def label_counts(
     counts = np.bincount(codes, minlength=len(labels)) if target else y.counts
     totals = counts if weights is None else np.bincount(codes, weights, len(labels))
     if not target:
-        return dict(
-            zip(
-                labels,
-                map(LabelCount, counts.tolist(), totals.tolist(), labels, strict=True),
-                strict=True,
-            )
-        ), y.declared
+        each = map(LabelCount, counts.tolist(), totals.tolist(), labels, strict=True)
+        return {count.label: count for count in each}, y.declared
     text, firsts, found = y.columns[target.name], np.zeros(len(labels), int), dict[Any, Any]()
     firsts[codes[::-1]] = np.arange(len(codes))[::-1]
     for code in sorted(counts.nonzero()[0], key=firsts.__getitem__):
